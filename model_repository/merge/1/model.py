@@ -1,0 +1,22 @@
+"""Turns what the tiles saw into the photo's result."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from pockmark.pipeline.interfaces import Array
+from pockmark.pipeline.measure import conclude
+from pockmark.server import backend, wire
+
+
+class TritonPythonModel:
+    def initialize(self, args: dict[str, str]) -> None:
+        self.info = backend.bundle_of(args).info
+
+    def execute(self, requests: list[Any]) -> list[Any]:
+        return backend.answer_each(requests, self.answer)
+
+    def answer(self, request: Any) -> dict[str, Array]:
+        result = conclude(wire.unpack(backend.tensor(request, "OBSERVATION")), self.info)
+        return {"RESULT": np.array([json.dumps(result).encode()], object)}

@@ -1,0 +1,31 @@
+"""Runs the images of several requests as one batch."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from pockmark.manifest import Role
+from pockmark.runtimes.openvino_runtime import load_network
+from pockmark.server import backend
+
+
+class TritonPythonModel:
+    def initialize(self, args: dict[str, str]) -> None:
+        bundle, role = backend.bundle_of(args), cast(Role, backend.parameters(args)["role"])
+        self.network = load_network(bundle, role)
+        side_px = bundle.spec(role).side_px
+        self.network(np.zeros((4, side_px, side_px, 3), np.uint8))  # warm before ready
+
+    def execute(self, requests: list[Any]) -> list[Any]:
+        batches = [backend.tensor(request, "images") for request in requests]
+        try:
+            outputs = self.network([image for batch in batches for image in batch])
+        except Exception as error:
+            return [backend.failure(error) for _ in requests]
+        stops = np.cumsum([len(batch) for batch in batches])
+        return [
+            backend.response(
+                {name: rows[stop - len(batch) : stop] for name, rows in outputs.items()}
+            )
+            for batch, stop in zip(batches, stops, strict=True)
+        ]

@@ -1,0 +1,5 @@
+import sys
+
+from pockmark.cli import main
+
+sys.exit(main())

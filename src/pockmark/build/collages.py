@@ -1,0 +1,37 @@
+"""Scenes that a lab's labelled photos lack: empty benches, other benches and several organs."""
+
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from pockmark.build.patches import Patch, save_patch
+from pockmark.render.bench import Bench, make_label
+
+_SIZE_WH = (768, 512)
+
+
+def make_collages(frames: list[Patch], folder: Path, count: int) -> list[Patch]:
+    """Organs cut from their photos and laid on rendered benches, among props."""
+    cutouts = [(frame, organ) for frame in frames for organ in frame.organs]
+    collages = []
+    for rng in np.random.default_rng(0).spawn(count):
+        bench = Bench(rng, _SIZE_WH)
+        wanted = int(rng.choice([0, 1, 1, 2, 2, 3, 4, 6, 9, 14]))
+        size_px = rng.uniform(110, 330) / math.sqrt(wanted + 0.5)
+        bench.add_props(int(rng.integers(3)), rng.uniform(1, 3))
+        if rng.random() < 0.3:
+            bench.add(make_label(rng, f"PLOT {rng.integers(999)}"), rng.uniform(1, 3))
+        organs = []
+        for index in rng.integers(len(cutouts), size=wanted):
+            frame, organ = cutouts[index]
+            scale = size_px * rng.uniform(0.7, 1.2) / math.sqrt(organ.area)
+            if (to_photo := bench.find_room(organ, scale)) is None:
+                continue
+            # The darker of its neighbours hides the rim of white bench that a cut leaves.
+            rgb = cv2.erode(frame.pixels().level(1), np.ones((3, 3), np.uint8))
+            bench.lay(rgb, organ, to_photo)
+            organs.append(organ.mapped(to_photo))
+        collages.append(save_patch(folder, bench.photograph(), organs))
+    return collages

@@ -1,0 +1,99 @@
+"""Finds a bundle by name or folder, and checks that it is whole."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from pockmark.errors import BundleError
+from pockmark.manifest import FORMAT_VERSION, ROLES, Manifest, NetworkSpec, Role, first_problem
+from pockmark.result import RENDERED_NOTICE, ModelInfo
+
+SHIPPED = Path(__file__).parent / "bundles"
+MANIFEST_FILE = "manifest.json"
+CARD_FILE = "MODEL_CARD.md"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+    digest: str
+
+    @property
+    def info(self) -> ModelInfo:
+        return ModelInfo(
+            name=self.manifest.name,
+            digest=self.digest,
+            assay=self.manifest.assay,
+            classes=list(self.manifest.classes),
+            notice=RENDERED_NOTICE if self.manifest.training.rendered else None,
+        )
+
+    def spec(self, role: Role) -> NetworkSpec:
+        return self.manifest.segmenter if role == "segmenter" else self.manifest.detector
+
+    def onnx(self, role: Role) -> bytes:
+        path = network_path(self.folder, role)
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            raise BundleError(f"damaged bundle: cannot read {path}: {error.strerror}") from error
+        if hashlib.sha256(data).hexdigest() != self.spec(role).sha256:
+            raise BundleError(f"damaged bundle: {path} does not match its manifest's checksum")
+        return data
+
+
+def network_path(folder: Path, role: Role) -> Path:
+    return folder / f"{role}.onnx"
+
+
+def shipped_names() -> list[str]:
+    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{MANIFEST_FILE}"))
+
+
+def names_a_folder(model: str | os.PathLike[str]) -> bool:
+    """A bare shipped name always means the shipped bundle; `./leaf-spot` means the folder."""
+    return not (isinstance(model, str) and model in shipped_names()) and os.path.isdir(model)
+
+
+def load_bundle(model: str | os.PathLike[str]) -> Bundle:
+    if names_a_folder(model):
+        folder = Path(model).resolve()
+    elif model in shipped_names():
+        folder = SHIPPED / model
+    else:
+        shipped = ", ".join(shipped_names())
+        raise BundleError(
+            f"unknown model {str(model)!r}: give a bundle's folder or one of {shipped}"
+        )
+    path = folder / MANIFEST_FILE
+    try:
+        fields = json.loads(path.read_bytes())
+    except OSError as error:
+        raise BundleError(f"not a bundle: cannot read {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise BundleError(f"damaged bundle: {path} is not JSON ({error})") from error
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise BundleError(
+            f"the bundle {folder} has format version {version}, and this pockmark reads up to "
+            f"{FORMAT_VERSION}: upgrade pockmark"
+        )
+    try:
+        manifest = Manifest.model_validate(fields)
+    except ValidationError as error:
+        raise BundleError(f"damaged bundle: {path}: {first_problem(error)}") from error
+    # Of the fields as written, so that neither line endings nor a later default can change it.
+    digest = hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+    bundle = Bundle(folder, manifest, digest)
+    for role in ROLES:
+        bundle.onnx(role)
+    return bundle
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")

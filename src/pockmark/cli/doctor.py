@@ -1,0 +1,82 @@
+"""`pockmark doctor`"""
+
+import platform
+import shutil
+from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+
+from pockmark import __version__
+from pockmark.bundle import load_bundle, shipped_names
+from pockmark.cli import FAILED, OK
+from pockmark.cores import usable_cores
+from pockmark.errors import PockmarkError, ServerError
+from pockmark.extras import require
+
+_SHARED_MEMORY_MB = 512
+
+
+def run(args: Namespace) -> int:
+    print(f"pockmark {__version__}, Python {platform.python_version()}, {platform.platform()}")
+    needed: dict[str, Callable[[], str]] = {"cpu": _cpu}
+    needed |= {name: partial(_bundle, name) for name in shipped_names()}
+    if args.server:
+        needed["server"] = partial(_server, args.server)
+    optional = {"serve": _serve, "train": _train}
+    failed = False
+    for name, check in (needed | optional).items():
+        try:
+            verdict, detail = "ok", check()
+        except (PockmarkError, ImportError) as error:
+            verdict, detail = "FAILED" if name in needed else "absent", str(error)
+            failed |= name in needed
+        print(f"{verdict:7}{name:18}{detail}")
+    return FAILED if failed else OK
+
+
+def _cpu() -> str:
+    from pockmark.runtimes.openvino_runtime import cpu_name
+
+    return f"{usable_cores()} cores of {cpu_name()}; OpenVINO {version('openvino')}"
+
+
+def _bundle(name: str) -> str:
+    import numpy as np
+
+    from pockmark.manifest import ROLES
+    from pockmark.runtimes.openvino_runtime import load_network
+
+    bundle = load_bundle(name)
+    for role in ROLES:
+        side_px = bundle.spec(role).side_px
+        load_network(bundle, role)(np.zeros((1, side_px, side_px, 3), np.uint8))
+    return f"{bundle.digest[:12]}; its networks run. {bundle.info['notice'] or ''}".strip()
+
+
+def _server(address: str) -> str:
+    from tritonclient.utils import InferenceServerException
+
+    from pockmark.client import connect
+
+    try:
+        with connect(address) as client:
+            triton = client.get_server_metadata(client_timeout=5)
+    except InferenceServerException as error:
+        raise ServerError(f"no Triton server answers at {address}") from error
+    return f"Triton {triton.version} answers at {address}"
+
+
+def _serve() -> str:
+    from pockmark.server.install import find_triton
+
+    triton = find_triton()
+    free_mb = shutil.disk_usage("/dev/shm").free // 2**20
+    if free_mb < _SHARED_MEMORY_MB:
+        raise ServerError(f"/dev/shm has {free_mb} MB free, and Triton needs {_SHARED_MEMORY_MB}")
+    return f"{triton.program}; numpy {version('numpy')}"
+
+
+def _train() -> str:
+    require("train", "torch", "ultralytics", "onnxslim")
+    return f"torch {version('torch')}, ultralytics {version('ultralytics')}"

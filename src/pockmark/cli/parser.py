@@ -1,0 +1,119 @@
+"""Every command's arguments. Nothing slow is imported here."""
+
+import argparse
+from argparse import ArgumentParser
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from pockmark import __version__
+
+Number = TypeVar("Number", int, float)
+
+_MODEL_HELP = "leaf-spot, weevil-synthetic, or a bundle's folder"
+
+
+def make_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="pockmark", description="Counts pest damage on roots and leaves from photos."
+    )
+    parser.add_argument("--version", action="version", version=f"pockmark {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary, add_arguments in (
+        ("scan", "count the marks in photos", _scan),
+        ("serve", "serve bundles through Triton", _serve),
+        ("train", "train a bundle on labelled photos", _train),
+        ("render", "draw roots whose holes are known", _render),
+        ("doctor", "check what this install can do", _doctor),
+    ):
+        add_arguments(commands.add_parser(name, help=summary, description=summary))
+    return parser
+
+
+def _between(low: Number, high: Number) -> Callable[[str], Number]:
+    def number(text: str) -> Number:
+        value = type(low)(text)
+        if not low <= value <= high:
+            raise argparse.ArgumentTypeError(f"{text} is not between {low} and {high}")
+        return value
+
+    return number
+
+
+def _scan(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="PATH", help="photos, or folders to search")
+    add("--model", required=True, metavar="M", help=_MODEL_HELP)
+    add("--server", metavar="HOST:PORT", help="scan through Triton, not in this process")
+    add("--device", choices=["cpu", "cuda"], help="where to scan in this process (default: cpu)")
+    add(
+        "--confidence",
+        type=float,
+        metavar="X",
+        help="count marks from here up (default: the bundle's)",
+    )
+    add(
+        "--mm-per-px",
+        type=float,
+        metavar="X",
+        help="the photos' scale (default: judged by organ size)",
+    )
+    add(
+        "--region",
+        type=float,
+        nargs=4,
+        metavar=("LEFT", "TOP", "RIGHT", "BOTTOM"),
+        help="count only within these pixels",
+    )
+    add("--out", type=Path, metavar="DIR", help="write CSV, JSON Lines and marked photos here")
+    add("--jsonl", action="store_true", help="print JSON Lines, not a table")
+
+
+def _serve(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", required=True, action="append", metavar="M", help=f"{_MODEL_HELP}; repeatable")
+    add("--port", type=_between(0, 65535), default=8001, help="for gRPC (default: 8001)")
+    add("--log", type=Path, metavar="FILE", help="keep Triton's own log here")
+
+
+def _train(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", nargs="+", type=Path, metavar="DATA", help="folders of labelled photos")
+    add("--assay", required=True, choices=["holes", "lesions"])
+    add("--out", required=True, type=Path, metavar="DIR", help="the new bundle, named after DIR")
+    add("--from", dest="start", metavar="M", help="go on from this bundle's networks")
+    add("--minutes", type=_between(0.01, 1e4), default=20.0, help="for the detector (default: 20)")
+    add(
+        "--segmenter-minutes",
+        type=_between(0.0, 1e4),
+        default=15.0,
+        metavar="MINUTES",
+        help="(default: 15); 0 keeps the segmenter of --from",
+    )
+    add("--network", metavar="NAME", help="the detector (default: the trimmed YOLO12n)")
+    add(
+        "--organ-size",
+        type=_between(64.0, 8000.0),
+        metavar="PX",
+        help="the working scale, as the root of an organ's area (default: by mark size)",
+    )
+    add("--credit", default="", metavar="TEXT", help="what the data is and whose, for the card")
+
+
+def _render(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path, metavar="DIR", help="a new folder")
+    add(
+        "--kind",
+        choices=["sections", "whole", "tray", "empty"],
+        default="sections",
+        help="each section of a lined root (default), a root without lines, many roots, or none",
+    )
+    add("--count", type=_between(1, 100_000), default=3, help="roots or trays (default: 3)")
+    add("--megapixels", type=_between(0.1, 120.0), default=24.0, metavar="MP", help="(default: 24)")
+    add("--distance", type=_between(0.5, 10.0), default=1.0, metavar="X", help="2 is twice as far")
+    add("--seed", type=_between(0, 2**31), default=1, help="the same seed draws the same roots")
+
+
+def _doctor(parser: ArgumentParser) -> None:
+    parser.add_argument("--server", metavar="HOST:PORT", help="check this server too")

@@ -1,0 +1,82 @@
+"""Turns one photo's bytes into its result. `client.py` does the same through Triton."""
+
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
+
+from pockmark.bundle import Bundle
+from pockmark.cores import usable_cores
+from pockmark.errors import PhotoError, ScanError, UsageError
+from pockmark.manifest import Manifest
+from pockmark.options import Options
+from pockmark.parallel import Budget
+from pockmark.pipeline.interfaces import Pixels
+from pockmark.pipeline.measure import conclude
+from pockmark.pipeline.observe import Networks, Observation, Refusal, likely_side_px, observe
+from pockmark.result import ModelInfo, Result
+from pockmark.runtimes.decode import decoding_memory, open_photo
+
+Decoder: TypeAlias = Callable[[bytes, float], Pixels]
+
+
+class Engine(Protocol):
+    """A fault of the photo is an `error` result. Any other failure raises."""
+
+    info: ModelInfo
+    concurrency: int  # how many photos at once keep it busy
+
+    def __call__(self, data: bytes, options: Options) -> Result: ...
+
+    def close(self) -> None: ...
+
+
+class Observer:
+    """Decodes photos and runs the steps that need pixels, on whichever device it is given."""
+
+    def __init__(
+        self, manifest: Manifest, decoder: Decoder, networks: Networks, memory_bytes: float = 550e6
+    ) -> None:
+        self._manifest, self._decoder, self._networks = manifest, decoder, networks
+        self._memory = Budget(memory_bytes)
+
+    def __call__(self, data: bytes, options: Options) -> Observation | Refusal:
+        try:
+            with self._memory.hold(decoding_memory(data)):
+                side_px = likely_side_px(self._manifest)
+                return observe(
+                    self._decoder(data, side_px), self._networks, self._manifest, options
+                )
+        except PhotoError as error:
+            return Refusal("error", str(error))
+        except MemoryError as error:
+            raise ScanError("out of memory") from error
+
+
+class LocalEngine:
+    def __init__(self, info: ModelInfo, observer: Observer, concurrency: int) -> None:
+        self.info, self.concurrency, self._observer = info, concurrency, observer
+
+    def __call__(self, data: bytes, options: Options) -> Result:
+        return conclude(self._observer(data, options), self.info)
+
+    def close(self) -> None:
+        """Nothing outlives a local scan."""
+
+
+def cpu_engine(bundle: Bundle, *, reference: bool = False) -> LocalEngine:
+    """With `reference`, at FP32: what every other precision and device is checked against."""
+    from pockmark.runtimes.openvino_runtime import load_network
+
+    networks = Networks(
+        load_network(bundle, "segmenter", reference=reference),
+        load_network(bundle, "detector", reference=reference),
+    )
+    # One more photo than cores, so that a core has work while its photo waits for a network.
+    return LocalEngine(
+        bundle.info, Observer(bundle.manifest, open_photo, networks), usable_cores() + 1
+    )
+
+
+def local_engine(bundle: Bundle, device: str) -> Engine:
+    if device == "cpu":
+        return cpu_engine(bundle)
+    raise UsageError(f"unknown device {device!r}: choose cpu or cuda")

@@ -1,0 +1,14 @@
+"""Names the optional part of an install that a job needs."""
+
+from importlib.util import find_spec
+
+from pockmark.errors import UsageError
+
+
+def how_to_add(extra: str) -> str:
+    return f'run `pip install ".[{extra}]"` in pockmark\'s checkout'
+
+
+def require(extra: str, *modules: str) -> None:
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise UsageError(f"{' and '.join(missing)} must be installed for this: {how_to_add(extra)}")

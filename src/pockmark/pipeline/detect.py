@@ -1,0 +1,107 @@
+"""Runs the detector on tiles, a bounded chunk at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pockmark.errors import PhotoError
+from pockmark.pipeline import boxes
+from pockmark.pipeline.interfaces import Array, Network, Pixels
+from pockmark.pipeline.masks import decode_mask
+from pockmark.pipeline.shape import Shape
+from pockmark.pipeline.tile import Tiles, quarter, tile_views
+
+SAME_MARK_IOU = 0.4
+
+_MAX_QUARTERINGS = 3
+
+
+@dataclass(frozen=True)
+class Detections:
+    """What the tiles saw, as parallel arrays in working pixels. Seams are not yet merged."""
+
+    xyxy: Array
+    confidence: Array
+    class_id: Array
+    window: Array  # of the tile that saw it
+    organ: Array
+    masks: list[Array]  # from a -seg network, each pixel's chance within its `mask_xyxy`
+    mask_xyxy: Array
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+
+def detect(
+    pixels: Pixels,
+    detector: Network,
+    tiles: Tiles,
+    organs: list[Shape],
+    *,
+    scale: float,
+    tile_px: int,
+    overlap_px: int,
+    confidence: float,
+    chunk: int,
+) -> tuple[Detections, Tiles]:
+    """The detections, and the tiles that they came from. The organs are in working pixels.
+
+    A tile that fills the network's top-K may have lost marks, so its quarters are run instead.
+    """
+    rows, sources, masks, mask_boxes = [np.zeros((0, 6), np.float32)], [], [], []
+    used = tiles[:0]
+    for _ in range(_MAX_QUARTERINGS + 1):
+        full = np.zeros(len(tiles), bool)
+        outputs = _run(pixels, detector, tiles, organs, scale, tile_px, chunk)
+        finished = len(used)
+        for index, (candidates, prototypes) in enumerate(outputs):
+            full[index] = candidates[-1, 4] >= confidence
+            if full[index]:
+                continue
+            found = candidates[candidates[:, 4] >= confidence]
+            if len(found) > 1:
+                found = found[boxes.suppress(found[:, :4], found[:, 4], SAME_MARK_IOU)]
+            if prototypes is not None:
+                for mask, box in (decode_mask(row, prototypes) for row in found):
+                    masks.append(mask)
+                    mask_boxes.append(box)
+            rows.append(found[:, :6])
+            sources += [finished] * len(found)
+            finished += 1
+        used += tiles[~full]
+        tiles = quarter(tiles[full], overlap_px)
+        if not len(tiles):
+            source = used[np.array(sources, int)]
+            return _gather(np.vstack(rows), source, masks, mask_boxes), used
+    raise PhotoError(f"too many marks in one tile to count at confidence {confidence:g}: raise it")
+
+
+def _run(
+    pixels: Pixels,
+    detector: Network,
+    tiles: Tiles,
+    organs: list[Shape],
+    scale: float,
+    tile_px: int,
+    chunk: int,
+) -> Iterator[tuple[Array, Array | None]]:
+    for start in range(0, len(tiles), chunk):
+        views = tile_views(tiles[start : start + chunk], organs, scale=scale, tile_px=tile_px)
+        outputs = detector(pixels.cut(views))
+        prototypes = outputs.get("prototypes")
+        for index, candidates in enumerate(outputs["detections"]):
+            yield candidates, None if prototypes is None else prototypes[index]
+
+
+def _gather(rows: Array, source: Tiles, masks: list[Array], mask_boxes: list[Array]) -> Detections:
+    offset = np.tile(source.window[:, :2], 2)
+    return Detections(
+        xyxy=boxes.intersection(rows[:, :4] + offset, source.window),
+        confidence=rows[:, 4],
+        class_id=rows[:, 5].astype(int),
+        window=source.window,
+        organ=source.organ,
+        masks=masks,
+        mask_xyxy=np.array(mask_boxes) + offset if masks else np.zeros((0, 4), int),
+    )

@@ -1,0 +1,99 @@
+"""From merged marks to a result, in the photo's pixels."""
+
+from typing import Any
+
+import numpy as np
+
+from pockmark.pipeline import boxes
+from pockmark.pipeline.interfaces import Array
+from pockmark.pipeline.lesions import Lesion, outline_lesions, severity_level
+from pockmark.pipeline.merge import Marks, merge
+from pockmark.pipeline.observe import Observation, Refusal
+from pockmark.result import Mark, ModelInfo, Organ, Result, uncounted
+
+
+def conclude(seen: Observation | Refusal, model: ModelInfo) -> Result:
+    """Merges and measures what `observe` saw."""
+    if isinstance(seen, Refusal):
+        return uncounted(model, seen.status, seen.reason, seen.size_wh)
+    marks = merge(seen.detections, seen.tiles)
+    lesions: dict[int, Lesion] = {}
+    severities: list[float | None] = [None] * len(seen.organs)
+    result = uncounted(model, "ok", None, seen.size_wh)
+    if model["assay"] == "lesions":
+        lesions, diseased_px = outline_lesions(marks, seen.detections, seen.organs)
+        counted = np.array(sorted(lesions), int)
+        areas_px = [organ.area for organ in seen.organs]
+        severities = list(map(_percent, diseased_px, areas_px))
+        result["severity_pct"] = overall = _percent(sum(diseased_px), sum(areas_px))
+        result["level"] = severity_level(overall)
+    else:
+        counted = _centred_on_their_organ(marks, seen)
+
+    classes = model["classes"]
+    tally = np.zeros((len(seen.organs), len(classes)), int)
+    np.add.at(tally, (marks.organ[counted], marks.class_id[counted]), 1)
+    result["tiles"] = len(seen.tiles)
+    result["counts"] = dict(zip(classes, tally.sum(axis=0).tolist(), strict=True))
+    result["organs"] = [
+        Organ(
+            xyxy=_in_photo(organ.xyxy, seen),
+            area_px=round(organ.area / seen.scale**2),
+            counts=dict(zip(classes, counts, strict=True)),
+            severity_pct=severity,
+            level=None if severity is None else severity_level(severity),
+            cut_off=_leaves_the_frame(organ.outline, seen),
+            outline=_in_photo(organ.outline, seen),
+        )
+        for organ, counts, severity in zip(seen.organs, tally.tolist(), severities, strict=True)
+    ]
+    result["marks"] = _describe(marks, counted, lesions, classes, seen)
+    return result
+
+
+def _percent(part: float, whole: float) -> float:
+    """Never rounded to 0, which would be the level of a healthy leaf."""
+    return min(100.0, max(round(100 * part / whole, 3), 0.001 * (part > 0)))
+
+
+def _centred_on_their_organ(marks: Marks, seen: Observation) -> Array:
+    inside = np.zeros(len(marks.organ), bool)
+    centres = boxes.centres(marks.xyxy)
+    for index, organ in enumerate(seen.organs):
+        own = marks.organ == index
+        inside[own] = organ.contains(centres[own])
+    return np.flatnonzero(inside)
+
+
+def _leaves_the_frame(outline: Array, seen: Observation) -> bool:
+    """Whether more than a tip of the organ meets the photo's edge."""
+    far = np.array(seen.size_wh) * seen.scale
+    on_edge = ((outline < 4) | (outline > far - 4)).any(axis=1)
+    sides = np.hypot(*np.diff(outline, axis=0, append=outline[:1]).T)
+    return bool(sides[on_edge & np.roll(on_edge, -1)].sum() > 0.03 * sides.sum())
+
+
+def _describe(
+    marks: Marks, counted: Array, lesions: dict[int, Lesion], classes: list[str], seen: Observation
+) -> list[Mark]:
+    described: list[Mark] = [
+        {"xyxy": xyxy, "class": classes[class_id], "confidence": confidence, "organ": organ}
+        for xyxy, class_id, confidence, organ in zip(
+            _in_photo(marks.xyxy[counted], seen),
+            marks.class_id[counted].tolist(),
+            marks.confidence[counted].astype(float).round(4).tolist(),
+            marks.organ[counted].tolist(),
+            strict=True,
+        )
+    ]
+    if lesions:
+        for mark, index in zip(described, counted.tolist(), strict=True):
+            mark["area_px"] = round(lesions[index].area_px / seen.scale**2)
+            mark["outline"] = _in_photo(lesions[index].outline, seen)
+    return described
+
+
+def _in_photo(coordinates: Array, seen: Observation) -> Any:
+    """Points or boxes in working pixels, as lists in the photo's."""
+    points = np.clip(coordinates.reshape(-1, 2).astype(float) / seen.scale, 0, seen.size_wh)
+    return points.round(1).reshape(coordinates.shape).tolist()

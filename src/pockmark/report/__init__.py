@@ -1,0 +1,1 @@
+"""Results for people: a table, CSV files and photos with their marks drawn."""

@@ -1,0 +1,1 @@
+"""What differs by device: decoding, cutting pixels and running a network."""

@@ -1,0 +1,164 @@
+"""From encoded bytes to RGB pixels, with every fault of the file named."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import pillow_heif
+import simplejpeg
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from pockmark.errors import PhotoError
+from pockmark.limits import MAX_MEGAPIXELS, check_file_size
+from pockmark.pipeline import affine
+from pockmark.pipeline.interfaces import Array
+from pockmark.runtimes.cpu_pixels import ArrayPixels
+
+pillow_heif.register_heif_opener()
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 10**6)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "BMP")
+_LOST_JPEG_DATA = re.compile("premature end|bad huffman|bad arithmetic|instead of RST", re.I)
+_MAX_JPEG_SHRINK = 8
+
+# For each EXIF orientation: whether upright x and y swap, then whether stored x and y run back.
+_ORIENTATIONS = {
+    2: (False, True, False),
+    3: (False, True, True),
+    4: (False, False, True),
+    5: (True, False, False),
+    6: (True, False, True),
+    7: (True, True, True),
+    8: (True, True, False),
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    """What is known before decoding."""
+
+    stored_wh: tuple[int, int]
+    is_plain_jpeg: bool  # colour or grey, not CMYK
+    orientation: int  # of a plain JPEG; other formats are turned upright as they are decoded
+
+    @property
+    def megapixels(self) -> float:
+        return self.stored_wh[0] * self.stored_wh[1] / 1e6
+
+    def upright(self) -> tuple[tuple[int, int], Array]:
+        """The upright size, and the map from upright to stored pixels, which then never move."""
+        swap, back_x, back_y = _ORIENTATIONS.get(self.orientation, (False, False, False))
+        width, height = self.stored_wh
+        flip = affine.shift(width * back_x, height * back_y)
+        flip = flip @ affine.zoom(1 - 2 * back_x, 1 - 2 * back_y)
+        return ((height, width), flip[:, [1, 0, 2]]) if swap else (self.stored_wh, flip)
+
+
+def read_header(data: bytes) -> Header:
+    check_file_size(len(data))
+    with _opened(data) as image:
+        if image.width * image.height > MAX_MEGAPIXELS * 10**6:
+            raise PhotoError(
+                f"the photo is too large: {image.width} x {image.height} pixels, "
+                f"over the limit of {MAX_MEGAPIXELS} megapixels"
+            )
+        if image.format in ("JPEG", "MPO") and image.mode != "CMYK":
+            return Header(image.size, True, image.getexif().get(ExifTags.Base.Orientation, 1))
+        return Header(image.size, False, 1)
+
+
+def decoding_memory(data: bytes) -> float:
+    """About how many bytes a photo holds while it is scanned."""
+    header = read_header(data)
+    # A very large JPEG is decoded reduced. Other formats are held twice while they are copied.
+    decoded = min(header.megapixels, 40) * 4 if header.is_plain_jpeg else header.megapixels * 8
+    return len(data) + decoded * 1e6
+
+
+def decode_upright(data: bytes) -> Array:
+    """Any format, whole. Transparent parts become white, like a light box."""
+    with _opened(data) as opened:
+        ImageOps.exif_transpose(opened, in_place=True)
+        image: Image.Image = opened
+        if image.mode.startswith("I"):
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        elif image.mode == "F":
+            raise PhotoError("the photo has floating-point pixels: save it with 8 or 16 bits")
+        if image.has_transparency_data:
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
+        return _to_rgb_array(image)
+
+
+class JpegPixels(ArrayPixels):
+    """Decodes no finer than the views need. Each decode costs, so the first is made to last."""
+
+    def __init__(self, data: bytes, header: Header, likely_side_px: float) -> None:
+        self.size_wh, self.to_stored = header.upright()
+        self._levels = {}
+        self._data, self._header = data, header
+        likely_shrink = affine.shrink_for(max(self.size_wh) / likely_side_px)
+        # libjpeg picks a reduction from the size asked for, which is ambiguous for a sliver.
+        self._first_shrink = min(likely_shrink, _MAX_JPEG_SHRINK) if min(self.size_wh) > 64 else 1
+
+    def level(self, shrink: int) -> Array:
+        if shrink not in self._levels and shrink <= self._first_shrink:
+            self._levels[shrink] = self._decode(shrink)
+        return super().level(shrink)
+
+    def _decode(self, shrink: int) -> Array:
+        width, height = self._header.stored_wh
+        try:
+            return simplejpeg.decode_jpeg(
+                self._data, min_width=-(-width // shrink), min_height=-(-height // shrink)
+            )
+        except ValueError as error:
+            if _LOST_JPEG_DATA.search(str(error)):
+                raise PhotoError(f"the JPEG is cut off or damaged ({error})") from error
+        # Harmless oddities, such as the padding that some cameras write, stop the fast decoder.
+        with _opened(self._data) as image:
+            image.draft("RGB", (width // shrink, height // shrink))
+            return _to_rgb_array(image)
+
+
+def open_photo(data: bytes, likely_side_px: float = 1e9) -> ArrayPixels:
+    """`likely_side_px` is the longer side at which the photo will probably be needed."""
+    header = read_header(data)
+    if header.is_plain_jpeg:
+        return JpegPixels(data, header, likely_side_px)
+    return ArrayPixels(decode_upright(data))
+
+
+def _to_rgb_array(image: Image.Image) -> Array:
+    """Copies in bands: `np.asarray` alone would briefly hold the photo three times over."""
+    rgb = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, 256):
+        band = image.crop((0, top, image.width, min(top + 256, image.height)))
+        rgb[top : top + 256] = band.convert("RGB")
+    return rgb
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[Image.Image]:
+    try:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            yield image
+    except (PhotoError, MemoryError):
+        raise
+    except Image.DecompressionBombError as error:
+        raise PhotoError(
+            f"the photo is too large: over the limit of {MAX_MEGAPIXELS} megapixels"
+        ) from error
+    except UnidentifiedImageError as error:
+        raise PhotoError(
+            "not a JPEG, PNG, TIFF, WebP, HEIC or BMP image, or its header is cut off"
+        ) from error
+    except Exception as error:  # Pillow's plugins raise many types for a broken file
+        cause = " ".join(str(error).split())
+        raise PhotoError(f"the image is cut off or damaged ({cause})") from error

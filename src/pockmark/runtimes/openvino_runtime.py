@@ -1,0 +1,79 @@
+"""Runs networks on the CPU with OpenVINO, one image on each core."""
+
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from pockmark import __version__
+from pockmark.bundle import Bundle
+from pockmark.cache import cached
+from pockmark.cores import usable_cores
+from pockmark.manifest import Role
+from pockmark.pipeline.interfaces import Array
+
+# Importing OpenVINO reports to its maker unless this package is missing.
+sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+
+import openvino  # noqa: E402
+
+_core = openvino.Core()
+_workers = ThreadPoolExecutor(usable_cores(), thread_name_prefix="network")
+
+
+class OpenVinoNetwork:
+    """May be called from many threads at once."""
+
+    def __init__(self, onnx_bytes: bytes) -> None:
+        model = _core.read_model(onnx_bytes)
+        _, height, width, _ = model.input().partial_shape
+        # One image stays in a core's cache, which a batch does not.
+        model.reshape([1, height.get_length(), width.get_length(), 3])
+        settings: dict[str, Any] = {
+            "NUM_STREAMS": usable_cores(),
+            "INFERENCE_NUM_THREADS": usable_cores(),
+            "ENABLE_CPU_PINNING": False,
+            # The default is bfloat16 on some CPUs, whose counts would differ from the others'.
+            "INFERENCE_PRECISION_HINT": "f32",
+        }
+        self._compiled = _core.compile_model(model, "CPU", settings)
+        self._shapes = {port.any_name: tuple(port.shape)[1:] for port in self._compiled.outputs}
+        self._own = threading.local()
+
+    def __call__(self, images: Array | list[Array]) -> dict[str, Array]:
+        outputs = {
+            name: np.empty((len(images), *shape), np.float32)
+            for name, shape in self._shapes.items()
+        }
+
+        def run(index: int) -> None:
+            if not hasattr(self._own, "request"):
+                self._own.request = self._compiled.create_infer_request()
+            request = self._own.request
+            request.get_input_tensor().data[0] = images[index]
+            request.infer(share_outputs=True)
+            for name, output in outputs.items():
+                output[index] = request.get_tensor(name).data[0]
+
+        list(_workers.map(run, range(len(images))))
+        return outputs
+
+
+def load_network(bundle: Bundle, role: Role, *, reference: bool = False) -> OpenVinoNetwork:
+    """At the precision that the bundle chose for a CPU, or as the FP32 reference."""
+    spec = bundle.spec(role)
+
+    def quantized() -> bytes:
+        from pockmark.runtimes.quantize import FOR_CPU, quantize  # onnx is slow to import
+
+        return quantize(bundle.onnx(role), FOR_CPU)
+
+    if reference or spec.cpu_precision == "fp32":
+        return OpenVinoNetwork(bundle.onnx(role))
+    return OpenVinoNetwork(cached(f"cpu/{spec.sha256}-{__version__}.int8", quantized))
+
+
+def cpu_name() -> str:
+    return str(_core.get_property("CPU", "FULL_DEVICE_NAME")).strip()

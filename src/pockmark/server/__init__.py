@@ -1,0 +1,1 @@
+"""Serves bundles as Triton ensembles."""

@@ -1,0 +1,124 @@
+"""Starts `tritonserver`, waits until every model is ready, and leaves nothing behind."""
+
+import contextlib
+import ctypes
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tritonclient.utils import InferenceServerException
+
+from pockmark.bundle import Bundle
+from pockmark.client import connect
+from pockmark.errors import ServerError
+from pockmark.server.install import find_triton
+from pockmark.server.repository import write_repository
+
+_START_TIMEOUT_S = 180
+_STOP_TIMEOUT_S = 10
+_ADMINISTRATIVE = "model-repository,shared-memory,trace,logging"
+_PR_SET_PDEATHSIG = 1
+
+
+@dataclass(frozen=True)
+class Server:
+    address: str
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    def last_error(self) -> str:
+        lines = self.log.read_text(errors="replace").splitlines()
+        errors = [line for line in lines if line.startswith(("E", "error"))]
+        return (errors or lines or ["it logged nothing"])[0 if errors else -1][:400]
+
+
+@contextlib.contextmanager
+def serving(
+    bundles: list[Bundle], *, port: int = 8001, log: Path | None = None
+) -> Iterator[Server]:
+    """Port 0 takes any free port."""
+    triton, host = find_triton(), "127.0.0.1"
+    port = _claimable(host, port)
+    with tempfile.TemporaryDirectory(prefix="pockmark-") as name:
+        scratch = Path(name)
+        models = write_repository(scratch / "models", bundles)
+        command = [
+            str(triton.program),
+            f"--model-repository={scratch / 'models'}",
+            f"--backend-directory={triton.backends(scratch)}",
+            f"--backend-config=python,shm-region-prefix-name={scratch.name}",
+            "--disable-auto-complete-config",
+            "--allow-http=false",
+            "--allow-metrics=false",
+            f"--grpc-address={host}",
+            f"--grpc-port={port}",
+            # Nobody is told this key.
+            f"--grpc-restricted-protocol={_ADMINISTRATIVE}:admin={secrets.token_hex()}",
+            f"--exit-timeout-secs={_STOP_TIMEOUT_S // 2}",
+        ]
+        log = log or scratch / "triton.log"
+        with log.open("wb") as output:
+            process = subprocess.Popen(
+                command,
+                env=triton.environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+                preexec_fn=_stop_with_parent,
+            )
+        try:
+            server = Server(f"{host}:{port}", process, log)
+            _wait_until_ready(server, models)
+            yield server
+        finally:
+            _stop(process)
+            for region in Path("/dev/shm").glob(f"{scratch.name}*"):
+                region.unlink(missing_ok=True)
+
+
+def _claimable(host: str, port: int) -> int:
+    try:
+        with socket.create_server((host, port)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise ServerError(
+            f"cannot listen on {host}:{port}: {cause}; choose another --port"
+        ) from error
+
+
+def _stop_with_parent() -> None:
+    """Has the kernel stop Triton even when this process is killed outright."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+def _wait_until_ready(server: Server, models: list[str]) -> None:
+    deadline = time.monotonic() + _START_TIMEOUT_S
+    with connect(server.address) as client:
+        while time.monotonic() < deadline:
+            if server.process.poll() is not None:
+                raise ServerError(f"Triton did not start: {server.last_error()}")
+            with contextlib.suppress(InferenceServerException):
+                if all(client.is_model_ready(model, client_timeout=2) for model in models):
+                    return
+            time.sleep(0.1)
+    raise ServerError(f"Triton was not ready in {_START_TIMEOUT_S} s: {server.last_error()}")
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_STOP_TIMEOUT_S)
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)  # its Python models too
+        process.wait()

@@ -1,4 +1,4 @@
-"""The folder for what can be made again: quantised networks, engines and Triton's backend."""
+"""The folder for what can be made again: quantised networks and TensorRT engines."""
 
 import contextlib
 import os
@@ -14,12 +14,14 @@ def cache_folder() -> Path:
     return Path(os.environ.get("POCKMARK_CACHE") or user_cache_path("pockmark"))
 
 
-def cached(name: str, make: Callable[[], bytes]) -> bytes:
+def cached(
+    name: str, make: Callable[[], bytes], is_usable: Callable[[bytes], bool] = bool
+) -> bytes:
     """The bytes kept under a name. They are made again if missing or damaged."""
     path = cache_folder() / name
     with contextlib.suppress(OSError):
         kept = path.read_bytes()
-        if kept[:32] == sha256(kept[32:]).digest():
+        if kept[:32] == sha256(kept[32:]).digest() and is_usable(kept[32:]):
             return kept[32:]
     data = make()
     with contextlib.suppress(OSError):  # a read-only home costs time, not results

@@ -6,6 +6,7 @@ from typing import Protocol, TypeAlias
 from pockmark.bundle import Bundle
 from pockmark.cores import usable_cores
 from pockmark.errors import PhotoError, ScanError, UsageError
+from pockmark.extras import require
 from pockmark.manifest import Manifest
 from pockmark.options import Options
 from pockmark.parallel import Budget
@@ -79,4 +80,9 @@ def cpu_engine(bundle: Bundle, *, reference: bool = False) -> LocalEngine:
 def local_engine(bundle: Bundle, device: str) -> Engine:
     if device == "cpu":
         return cpu_engine(bundle)
+    if device == "cuda":
+        require("cuda", "scanning on a GPU", "torch", "torchvision", "onnx2torch")
+        from pockmark.runtimes.torch_runtime import cuda_engine
+
+        return cuda_engine(bundle)
     raise UsageError(f"unknown device {device!r}: choose cpu or cuda")

@@ -21,5 +21,9 @@ class ScanError(PockmarkError):
     """One scan failed through no fault of its photo, as when memory ran out. It may be retried."""
 
 
+class EngineError(PockmarkError):
+    """A TensorRT engine cannot be built or run, or it disagrees with the reference."""
+
+
 class ServerError(PockmarkError):
     """Triton cannot be started or reached."""

@@ -9,6 +9,6 @@ def how_to_add(extra: str) -> str:
     return f'run `pip install ".[{extra}]"` in pockmark\'s checkout'
 
 
-def require(extra: str, *modules: str) -> None:
+def require(extra: str, job: str, *modules: str) -> None:
     if missing := [module for module in modules if find_spec(module) is None]:
-        raise UsageError(f"{' and '.join(missing)} must be installed for this: {how_to_add(extra)}")
+        raise UsageError(f"{job} needs {' and '.join(missing)}: {how_to_add(extra)}")

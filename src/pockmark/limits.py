@@ -6,6 +6,9 @@ MAX_MEGAPIXELS = 250
 MAX_MEGABYTES = 300
 MAX_TILES = 5_000
 
+# Images in one call of a network. Engine profiles and Triton's batches both come from this.
+MAX_BATCH = 64
+
 # A photo at the limit, with room for the rest of its request.
 MAX_MESSAGE_BYTES = (MAX_MEGABYTES + 1) * 10**6
 

@@ -32,6 +32,7 @@ def first_problem(error: ValidationError) -> str:
 class NetworkSpec(Strict):
     architecture: str
     side_px: int = Field(ge=64, le=2048, multiple_of=32)
+    class_count: int = Field(ge=1)
     cpu_precision: Literal["fp32", "int8"] = "fp32"
     sha256: str
 
@@ -71,7 +72,11 @@ class Manifest(Strict):
         return self.detector.side_px
 
     @model_validator(mode="after")
-    def _overlap_fits(self) -> Self:
+    def _parts_fit(self) -> Self:
         if 2 * self.overlap_px > self.tile_px:
             raise ValueError(f"overlap_px is {self.overlap_px}, over half of a tile")
+        if not len(set(self.classes)) == len(self.classes) == self.detector.class_count:
+            raise ValueError(f"classes must be {self.detector.class_count} different names")
+        if self.detector.architecture.endswith("-seg") != (self.assay == "lesions"):
+            raise ValueError("the lesions assay, and no other, needs a -seg detector for outlines")
         return self

@@ -5,6 +5,7 @@ from typing import Any
 
 from pockmark.engine import Observer
 from pockmark.errors import UsageError
+from pockmark.limits import MAX_BATCH
 from pockmark.manifest import ROLES
 from pockmark.options import Options
 from pockmark.pipeline.interfaces import Array
@@ -15,10 +16,16 @@ from pockmark.server import backend, wire
 
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
-        given = backend.parameters(args)
+        given, bundle = backend.parameters(args), backend.bundle_of(args)
         segmenter, detector = (backend.ServedNetwork(*json.loads(given[role])) for role in ROLES)
-        networks = Networks(segmenter, detector)
-        self.observe = Observer(backend.bundle_of(args).manifest, open_photo, networks)
+        decoder, networks = open_photo, Networks(segmenter, detector)
+        if given["dali_device"]:
+            from pockmark.runtimes.dali_pixels import DaliDecoder
+
+            decoder = DaliDecoder(given["dali_device"])
+            networks = Networks(segmenter, detector, chunk=MAX_BATCH)
+            decoder.warm_up(*(bundle.spec(role).side_px for role in ROLES))
+        self.observe = Observer(bundle.manifest, decoder, networks)
 
     def execute(self, requests: list[Any]) -> list[Any]:
         return backend.answer_each(requests, self.answer)

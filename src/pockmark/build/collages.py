@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from pockmark.build.patches import Patch, save_patch
-from pockmark.render.bench import Bench, make_label
+from pockmark.render.bench import Bench
+from pockmark.render.props import make_label
 
 _SIZE_WH = (768, 512)
 

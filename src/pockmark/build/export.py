@@ -18,7 +18,7 @@ from pockmark.build.fit import as_input
 
 TOP_K = 512
 
-_OPSET = 18
+_OPSET = 17  # the newest that onnx2torch reads
 _PREFIX = "network."
 
 

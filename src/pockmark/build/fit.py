@@ -100,6 +100,7 @@ def fit(
     state: dict[str, Any] = {"progress": 0.0, "seen": 0}
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location=device, weights_only=True)
+        log.info("Going on from the %s's checkpoint", checkpoint.stem)
         network.load_state_dict(state["network"])
         for part, saved in zip(optimiser.parts, state["optimiser"], strict=True):
             part.load_state_dict(saved)

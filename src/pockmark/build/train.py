@@ -149,7 +149,13 @@ class _Trainer:
         images = np.stack([examples(rng, side_px).rgb for _ in range(96)])
         torch.manual_seed(0)
         network = make_network(architecture, class_count)
-        if self._start and self._start.spec(role).architecture == architecture:
+        known = self._start.spec(role) if self._start else None
+        if self._start and known:
+            if (known.architecture, known.class_count) != (architecture, class_count):
+                raise UsageError(
+                    f"--from has a {known.architecture} {role} of {known.class_count} classes, "
+                    f"and this run needs a {architecture} of {class_count}"
+                )
             saved = network_path(self._start.folder, role)
             load_weights(network, saved, torch.from_numpy(images[:32]))
         log.info("Training the %s, %s, for %g minutes", role, architecture, minutes)
@@ -165,7 +171,9 @@ class _Trainer:
         export(network, side_px, path)
         store_ranges(path, images)
         digest = hashlib.sha256(path.read_bytes()).hexdigest()
-        return NetworkSpec(architecture=architecture, side_px=side_px, sha256=digest)
+        return NetworkSpec(
+            architecture=architecture, side_px=side_px, class_count=class_count, sha256=digest
+        )
 
 
 def _check_call(out: Path, recipe: Recipe, start: Bundle | None) -> str:

@@ -23,7 +23,7 @@ def run(args: Namespace) -> int:
     needed |= {name: partial(_bundle, name) for name in shipped_names()}
     if args.server:
         needed["server"] = partial(_server, args.server)
-    optional = {"serve": _serve, "train": _train}
+    optional = {"serve": _serve, "train": _train, "scan on a GPU": _cuda, "build": _build}
     failed = False
     for name, check in (needed | optional).items():
         try:
@@ -78,5 +78,21 @@ def _serve() -> str:
 
 
 def _train() -> str:
-    require("train", "torch", "ultralytics", "onnxslim")
+    require("train", "training", "torch", "ultralytics", "onnxslim")
     return f"torch {version('torch')}, ultralytics {version('ultralytics')}"
+
+
+def _cuda() -> str:
+    require("cuda", "scanning on a GPU", "torch", "torchvision", "onnx2torch")
+    import torch
+
+    from pockmark.runtimes.torch_runtime import require_gpu
+
+    return torch.cuda.get_device_name(require_gpu())
+
+
+def _build() -> str:
+    from pockmark.gpu.tensorrt import Gpu
+
+    gpu = Gpu()
+    return f"{gpu.name}; TensorRT {gpu.tensorrt_version}"

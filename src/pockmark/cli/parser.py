@@ -22,6 +22,7 @@ def make_parser() -> ArgumentParser:
     for name, summary, add_arguments in (
         ("scan", "count the marks in photos", _scan),
         ("serve", "serve bundles through Triton", _serve),
+        ("build", "compile TensorRT engines and the GPU model repository", _build),
         ("train", "train a bundle on labelled photos", _train),
         ("render", "draw roots whose holes are known", _render),
         ("doctor", "check what this install can do", _doctor),
@@ -69,9 +70,22 @@ def _scan(parser: ArgumentParser) -> None:
     add("--jsonl", action="store_true", help="print JSON Lines, not a table")
 
 
-def _serve(parser: ArgumentParser) -> None:
+def _models(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", required=True, action="append", metavar="M", help=f"{_MODEL_HELP}; repeatable")
+    add("--precision", choices=["fp16", "int8"], default="fp16", help="on a GPU (default: fp16)")
+
+
+def _build(parser: ArgumentParser) -> None:
+    _models(parser)
+    parser.add_argument("--out", type=Path, metavar="DIR", help="(default: in the cache)")
+
+
+def _serve(parser: ArgumentParser) -> None:
+    _models(parser)
+    add = parser.add_argument
+    add("--device", choices=["cpu", "cuda"], default="cpu", help="cuda needs the container")
+    add("--host", default="127.0.0.1", help="another address needs the container")
     add("--port", type=_between(0, 65535), default=8001, help="for gRPC (default: 8001)")
     add("--log", type=Path, metavar="FILE", help="keep Triton's own log here")
 

@@ -7,7 +7,7 @@ from pockmark.extras import require
 
 
 def run(args: Namespace) -> int:
-    require("train", "torch", "ultralytics", "onnxslim")
+    require("train", "training", "torch", "ultralytics", "onnxslim")
     from pockmark.build.train import Recipe, train
 
     recipe = Recipe(

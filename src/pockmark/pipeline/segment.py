@@ -7,7 +7,7 @@ import numpy as np
 
 from pockmark.errors import PhotoError
 from pockmark.pipeline import affine, boxes
-from pockmark.pipeline.interfaces import Array, Network, Pixels, Views
+from pockmark.pipeline.interfaces import MASK_STRIDE, Array, Network, Pixels, Views
 from pockmark.pipeline.masks import decode_mask
 from pockmark.pipeline.shape import Shape, simplify, trace
 
@@ -30,7 +30,7 @@ def close_up(organ: Shape, side_px: int) -> Array:
 
     Marker lines run along a root, so the stretch puts pixels where its section's edges are.
     """
-    centre, (length, width), degrees = cv2.minAreaRect(organ.outline.astype(np.float32))
+    centre, (length, width), degrees = cv2.minAreaRect(_points(organ))
     if width > length:
         length, width, degrees = width, length, degrees + 90
     span_px = side_px * _CLOSE_UP_FILL
@@ -59,8 +59,11 @@ def find_organs(
     found = [entry for entry in found if entry[2]]
     found += _look_closely(pixels, segmenter, side_px, unsettled)
     found.sort(key=lambda entry: -entry[1])
-    sure = [organ for organ, score, _ in found if score >= confidence]
-    return _in_reading_order(_distinct([_within(organ, pixels.size_wh) for organ in sure]))
+    sure = [_within(organ, pixels.size_wh) for organ, score, _ in found if score >= confidence]
+    # Less than a cell of the overview is a sliver along the photo's edge, or a crumb.
+    least_px = MASK_STRIDE * max(pixels.size_wh) / side_px
+    solid = [organ for organ in sure if min(cv2.minAreaRect(_points(organ))[1]) > least_px]
+    return _in_reading_order(_distinct(solid))
 
 
 def _survey(pixels: Pixels, segmenter: Network, side_px: int) -> list[Shape]:
@@ -102,6 +105,10 @@ def _shape_of(detection: Array, prototypes: Array) -> Shape | None:
     chance, box = decode_mask(detection, prototypes)
     parts = trace(chance >= 128)
     return simplify(parts[0], 0.8).mapped(affine.shift(*box[:2])) if parts else None
+
+
+def _points(organ: Shape) -> Array:
+    return organ.outline.astype(np.float32)
 
 
 def _within(organ: Shape, size_wh: tuple[int, int]) -> Shape:

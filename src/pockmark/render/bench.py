@@ -1,7 +1,6 @@
-"""What is in a photo besides roots: the bench, labels, tags, colour cards, rulers and dirt."""
+"""The bench, and laying things on it."""
 
 import math
-import string
 
 import cv2
 import numpy as np
@@ -11,11 +10,8 @@ from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape
 from pockmark.render.noise import Noise
+from pockmark.render.props import PROP_PX_PER_MM, make_prop, wear
 from pockmark.render.skin import soil_colour
-
-_PROP_PX_PER_MM = 6
-_TAGS = ((70, 150, 225), (225, 45, 55), (240, 215, 70), (70, 170, 100), (240, 140, 50))
-_CARDBOARD = (190, 155, 105)
 
 
 def paint_bench(rng: Generator, size_wh: tuple[int, int]) -> Array:
@@ -47,65 +43,6 @@ def paint_bench(rng: Generator, size_wh: tuple[int, int]) -> Array:
         outline = cv2.convexHull((crumb * 16).astype(np.int32))
         cv2.fillPoly(bench, [outline], soil_colour(rng).tolist(), cv2.LINE_AA, shift=4)
     return bench
-
-
-def make_label(rng: Generator, text: str) -> Array:
-    paper = _sheet(
-        rng.uniform(45, 75), rng.uniform(18, 32), rng.uniform(225, 252) - rng.random(3) * 14
-    )
-    _write(paper, text, 0.65, 0.88)
-    return paper
-
-
-def make_prop(rng: Generator) -> Array:
-    return (_tag, _tag, _colour_card, _colour_card, _ruler)[rng.integers(5)](rng)
-
-
-def _tag(rng: Generator) -> Array:
-    colour = rng.choice([*_TAGS, _CARDBOARD]) * rng.uniform(0.8, 1.08) + rng.normal(0, 10, 3)
-    tag = _sheet(rng.uniform(60, 125), rng.uniform(40, 70), colour)
-    height, width = tag.shape[:2]
-    sticker = tag[height // 4 : height * 3 // 4, width // rng.integers(4, 12) : width * 4 // 5]
-    if rng.random() < 0.8:
-        sticker[:] = rng.uniform(210, 245)
-    for line in (0.3, 0.55, 0.8):
-        letters = rng.choice(list(string.ascii_uppercase + string.digits + "   "), 18)
-        _write(sticker, "".join(letters), line, rng.uniform(0.5, 0.9))
-    return tag
-
-
-def _colour_card(rng: Generator) -> Array:
-    columns, rows = (4, 6) if rng.random() < 0.8 else rng.integers(2, 8, 2)
-    cell_mm = rng.uniform(9, 17)
-    frame = rng.uniform(15, 65) + rng.uniform(0, 20, 3)
-    card = _sheet((columns + 0.4) * cell_mm, (rows + rng.uniform(0.4, 1)) * cell_mm, frame)
-    cell = cell_mm * _PROP_PX_PER_MM
-    for column, row in np.ndindex(columns, rows):
-        colour = rng.uniform(30, 225, 3) if column else np.full(3, 240 - 200 * row / rows)
-        x, y = int((column + 0.28) * cell), int((row + 0.28) * cell)
-        card[y : y + int(0.84 * cell), x : x + int(0.84 * cell)] = colour
-    return card
-
-
-def _ruler(rng: Generator) -> Array:
-    colour = rng.choice([(235, 235, 230), (170, 172, 175), (230, 200, 60), _CARDBOARD])
-    ruler = _sheet(rng.uniform(100, 210), rng.uniform(15, 30), colour)
-    for mm in range(ruler.shape[1] // _PROP_PX_PER_MM):
-        ruler[: 42 if mm % 10 == 0 else 20, mm * _PROP_PX_PER_MM :][:, :2] = 30
-    return ruler
-
-
-def _sheet(width_mm: float, height_mm: float, colour: Array) -> Array:
-    size = (int(height_mm * _PROP_PX_PER_MM), int(width_mm * _PROP_PX_PER_MM), 3)
-    return np.full(size, np.clip(colour, 0, 255), np.uint8)
-
-
-def _write(sheet: Array, text: str, baseline: float, fill: float) -> None:
-    font = cv2.FONT_HERSHEY_SIMPLEX
-    height, width = sheet.shape[:2]
-    size = min(fill * width / cv2.getTextSize(text, font, 1, 2)[0][0], height / 55)
-    origin = (int(0.05 * width), int(baseline * height))
-    cv2.putText(sheet, text, origin, font, size, (30, 30, 40), max(1, int(2 * size)), cv2.LINE_AA)
 
 
 class Bench:
@@ -179,9 +116,8 @@ class Bench:
         ground[:] = cv2.blendLinear(moved, ground, cover, 1 - cover)
 
     def add(self, prop: Array, px_per_mm: float) -> None:
-        height, width = prop.shape[:2]
-        sheet = Shape.of_box(np.array([0, 0, width, height]))
-        scale = px_per_mm / _PROP_PX_PER_MM
+        prop, sheet = wear(self.rng.spawn(1)[0], prop)
+        scale = px_per_mm / PROP_PX_PER_MM
         to_photo = self.find_room(sheet, scale, tilt=0.2, spread=0.45, whole=False)
         if to_photo is not None:
             self.lay(prop, sheet, to_photo)

@@ -9,7 +9,8 @@ from numpy.random import Generator
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape
-from pockmark.render.bench import Bench, make_label
+from pockmark.render.bench import Bench
+from pockmark.render.props import make_label
 from pockmark.render.root import Root, grow_root
 from pockmark.render.spots import hole_box
 from pockmark.render.view import RootView, paint_root
@@ -60,7 +61,7 @@ def photograph_tray(rng: Generator, *, count: int, megapixels: float) -> Scene:
     lined = not tuber and rng.random() < 0.35
     field_mm = (95 if tuber else 150) * math.sqrt(count + 2) * rng.uniform(1.0, 1.9)
     px_per_mm = bench.size_wh[0] / field_mm
-    bench.add_props(int(rng.integers(4)), px_per_mm)
+    bench.add_props(int(rng.integers(4 if count else 7)), px_per_mm)
     placed = []
     for _ in range(count):
         size = rng.triangular(0.4, 1, 1.3) if tuber else rng.uniform(0.75, 1.15)

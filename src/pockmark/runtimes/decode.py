@@ -73,6 +73,11 @@ def read_header(data: bytes) -> Header:
         return Header(image.size, False, 1)
 
 
+def suits_gpu_decoder(data: bytes, header: Header) -> bool:
+    """nvJPEG may fill a cut-off file with grey, so any doubtful one is left to the CPU to judge."""
+    return header.is_plain_jpeg and data[-4096:].rstrip(b"\0").endswith(b"\xff\xd9")
+
+
 def decoding_memory(data: bytes) -> float:
     """About how many bytes a photo holds while it is scanned."""
     header = read_header(data)

@@ -23,10 +23,12 @@ class Scheme:
 
 # Without VNNI a CPU sums pairs of products in 16 bits, which full-range weights would overflow.
 FOR_CPU = Scheme(unsigned=True, weight_limit=63)
+# TensorRT takes only signed values around zero.
+FOR_TENSORRT = Scheme(unsigned=False, weight_limit=127)
 
 
 def scale_groups(graph: onnx.GraphProto) -> list[list[str]]:
-    """The tensors to quantise: whatever feeds a convolution or a residual sum, grouped by scale."""
+    """The tensors to quantise: whatever feeds a convolution, grouped by scale."""
     makers = {name: node for node in graph.node for name in node.output}
 
     def sources(name: str) -> list[str]:

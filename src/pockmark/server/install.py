@@ -12,6 +12,8 @@ import numpy as np
 from pockmark.errors import ServerError
 from pockmark.extras import how_to_add
 
+LOOPBACK = "127.0.0.1"
+
 _CONTAINER = Path("/opt/tritonserver")
 
 
@@ -52,7 +54,8 @@ class Triton:
         return environment
 
 
-def find_triton() -> Triton:
+def find_triton(*, host: str = LOOPBACK, tensorrt: bool = False) -> Triton:
+    """One that can safely do what is asked."""
     if sys.platform != "linux":
         raise ServerError("Triton runs on Linux only: scan in-process, or use a server elsewhere")
     if (_CONTAINER / "bin" / "tritonserver").exists():
@@ -66,5 +69,11 @@ def find_triton() -> Triton:
     if int(np.__version__.split(".")[0]) >= 2:
         raise ServerError(
             f"Triton silently zeroes tensors under numpy {np.__version__}: {how_to_add('server')}"
+        )
+    if tensorrt and not (triton.root / "backends" / "tensorrt").is_dir():
+        raise ServerError("this Triton has no TensorRT backend: a GPU server runs in the container")
+    if triton.from_wheel and host != LOOPBACK:
+        raise ServerError(
+            f"this Triton is safe on {LOOPBACK} only: on a network, use the container"
         )
     return triton

@@ -18,13 +18,15 @@ from tritonclient.utils import InferenceServerException
 from pockmark.bundle import Bundle
 from pockmark.client import connect
 from pockmark.errors import ServerError
-from pockmark.server.install import find_triton
-from pockmark.server.repository import write_repository
+from pockmark.server.install import LOOPBACK, find_triton
+from pockmark.server.repository import CPU, Target, write_repository
 
 _START_TIMEOUT_S = 180
 _STOP_TIMEOUT_S = 10
 _ADMINISTRATIVE = "model-repository,shared-memory,trace,logging"
 _PR_SET_PDEATHSIG = 1
+# Tiles pass between processes through this pool. Its default holds two batches.
+_CUDA_POOL_BYTES = 2**30
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,19 @@ class Server:
 
 @contextlib.contextmanager
 def serving(
-    bundles: list[Bundle], *, port: int = 8001, log: Path | None = None
+    bundles: list[Bundle],
+    *,
+    target: Target = CPU,
+    host: str = LOOPBACK,
+    port: int = 8001,
+    log: Path | None = None,
 ) -> Iterator[Server]:
     """Port 0 takes any free port."""
-    triton, host = find_triton(), "127.0.0.1"
+    triton = find_triton(host=host, tensorrt=bool(target.plans))
     port = _claimable(host, port)
     with tempfile.TemporaryDirectory(prefix="pockmark-") as name:
         scratch = Path(name)
-        models = write_repository(scratch / "models", bundles)
+        models = write_repository(scratch / "models", bundles, target)
         command = [
             str(triton.program),
             f"--model-repository={scratch / 'models'}",
@@ -63,6 +70,8 @@ def serving(
             f"--grpc-restricted-protocol={_ADMINISTRATIVE}:admin={secrets.token_hex()}",
             f"--exit-timeout-secs={_STOP_TIMEOUT_S // 2}",
         ]
+        if target.plans:
+            command.append(f"--cuda-memory-pool-byte-size=0:{_CUDA_POOL_BYTES}")
         log = log or scratch / "triton.log"
         with log.open("wb") as output:
             process = subprocess.Popen(
@@ -75,7 +84,7 @@ def serving(
                 preexec_fn=_stop_with_parent,
             )
         try:
-            server = Server(f"{host}:{port}", process, log)
+            server = Server(f"{LOOPBACK if host == '0.0.0.0' else host}:{port}", process, log)
             _wait_until_ready(server, models)
             yield server
         finally:

@@ -1,8 +1,10 @@
 """Fills in the models of `model_repository/` for each bundle."""
 
 import json
-import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import onnx
 from google.protobuf import text_format
@@ -11,6 +13,9 @@ from tritonclient.grpc import model_config_pb2 as schema
 from pockmark.bundle import Bundle
 from pockmark.cores import usable_cores
 from pockmark.errors import UsageError
+from pockmark.gpu.engines import Precision, engine_plans
+from pockmark.gpu.tensorrt import Gpu
+from pockmark.limits import MAX_BATCH
 from pockmark.manifest import ROLES, Role
 
 _PACKAGE = Path(__file__).parents[1]
@@ -21,7 +26,23 @@ TEMPLATES = next(
     if (folder / "model_repository").is_dir()
 )
 
-MAX_BATCH = 64
+
+@dataclass(frozen=True)
+class Target:
+    """Where pixels are cut and networks run."""
+
+    # DALI on a CPU is slower than OpenCV. It is there to rehearse the GPU's graph.
+    dali_device: Literal["cpu", "gpu"] | None = None
+    plans: dict[str, dict[Role, bytes]] = field(default_factory=dict)  # engines, by bundle digest
+    precision: str = ""
+
+
+CPU = Target()
+
+
+def gpu_target(bundles: list[Bundle], precision: Precision, gpu: Gpu) -> Target:
+    plans = {bundle.digest: engine_plans(bundle, precision, gpu) for bundle in bundles}
+    return Target("gpu", plans, precision)
 
 
 def inner_name(bundle: Bundle, step: str) -> str:
@@ -29,7 +50,7 @@ def inner_name(bundle: Bundle, step: str) -> str:
     return f"{step}-{bundle.digest[:16]}"
 
 
-def write_repository(folder: Path, bundles: list[Bundle]) -> list[str]:
+def write_repository(folder: Path, bundles: list[Bundle], target: Target = CPU) -> list[str]:
     """Returns the name of every model, since an ensemble is "ready" before those that it calls."""
     distinct = list({bundle.digest: bundle for bundle in bundles}.values())
     names = [bundle.manifest.name for bundle in distinct]
@@ -37,17 +58,36 @@ def write_repository(folder: Path, bundles: list[Bundle]) -> list[str]:
         raise UsageError(f"two different bundles are named {twice!r}: rename one in its manifest")
     written = []
     for bundle in distinct:
-        networks = {role: _network(bundle, role) for role in ROLES}
-        models = [("network", config) for config in networks.values()]
-        models += [("tile", _tile(bundle, networks)), ("merge", _step(bundle, "merge", "merge"))]
-        for template, config in [*models, ("ensemble", _ensemble(bundle))]:
+        for config, files in _models(bundle, target):
             version = folder / config.name / "1"
             version.mkdir(parents=True)
             (version.parent / "config.pbtxt").write_text(text_format.MessageToString(config))
-            if config.backend == "python":
-                shutil.copy(TEMPLATES / template / "1" / "model.py", version)
+            for name, content in files.items():
+                (version / name).write_bytes(content)
             written.append(config.name)
     return written
+
+
+def _models(
+    bundle: Bundle, target: Target
+) -> Iterator[tuple[schema.ModelConfig, dict[str, bytes]]]:
+    """Each model's configuration, and the files of its one version."""
+    plans = target.plans.get(bundle.digest)
+    networks = {}
+    for role in ROLES:
+        networks[role] = config = _network(bundle, role, "engine" if plans else "network")
+        if plans:
+            config.parameters["precision"].string_value = target.precision
+        yield config, {"model.plan": plans[role]} if plans else _code("network")
+    yield _tile(bundle, networks, target), _code("tile")
+    merge = _step(bundle, "merge", "merge")
+    merge.instance_group[0].count = max(1, usable_cores() // 4) if plans else 1
+    yield merge, _code("merge")
+    yield _ensemble(bundle), {}
+
+
+def _code(template: str) -> dict[str, bytes]:
+    return {"model.py": (TEMPLATES / template / "1" / "model.py").read_bytes()}
 
 
 def _template(name: str) -> schema.ModelConfig:
@@ -62,8 +102,8 @@ def _step(bundle: Bundle, template: str, step: str) -> schema.ModelConfig:
     return config
 
 
-def _network(bundle: Bundle, role: Role) -> schema.ModelConfig:
-    config = _step(bundle, "network", role)
+def _network(bundle: Bundle, role: Role, template: str) -> schema.ModelConfig:
+    config = _step(bundle, template, role)
     config.parameters["role"].string_value = role
     config.max_batch_size = MAX_BATCH
     graph = onnx.load_from_string(bundle.onnx(role)).graph
@@ -73,12 +113,17 @@ def _network(bundle: Bundle, role: Role) -> schema.ModelConfig:
             tensor = value.type.tensor_type
             dims = [dim.dim_value for dim in tensor.shape.dim[1:]]
             ports.add(name=value.name, data_type=types[tensor.elem_type], dims=dims)
+    for warm_up in config.model_warmup:
+        warm_up.inputs["images"].dims[:] = config.input[0].dims
     return config
 
 
-def _tile(bundle: Bundle, networks: dict[Role, schema.ModelConfig]) -> schema.ModelConfig:
+def _tile(
+    bundle: Bundle, networks: dict[Role, schema.ModelConfig], target: Target
+) -> schema.ModelConfig:
     config = _step(bundle, "tile", "tile")
     config.instance_group[0].count = min(usable_cores() + 1, 16)
+    config.parameters["dali_device"].string_value = target.dali_device or ""
     for role, network in networks.items():
         callee = [network.name, [output.name for output in network.output]]
         config.parameters[role].string_value = json.dumps(callee)

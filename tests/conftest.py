@@ -1,0 +1,52 @@
+import os
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+from pockmark import Scanner
+from pockmark.bundle import load_bundle
+from support import LEAF, WEEVIL, edited_bundle, missing, need, unlimited
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache():
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("POCKMARK_CACHE", folder)
+        yield
+
+
+@pytest.fixture(scope="session")
+def data(pytestconfig):
+    """The folder of real photos, which is no part of the project."""
+    if not os.environ.get("POCKMARK_DATA"):
+        missing("POCKMARK_DATA, the folder of real photos")
+    return pytestconfig.rootpath / os.environ["POCKMARK_DATA"]
+
+
+@pytest.fixture(scope="session")
+def weevil():
+    return Scanner(WEEVIL)
+
+
+@pytest.fixture(scope="session")
+def leaf():
+    return Scanner(LEAF)
+
+
+@pytest.fixture(scope="session")
+def any_scale(tmp_path_factory):
+    """A bundle that enlarges without limit, so that a small photo can have many tiles."""
+    return edited_bundle(tmp_path_factory.mktemp("bundles") / "any-scale", unlimited)
+
+
+@pytest.fixture(scope="session")
+def server(any_scale):
+    need("pytriton")
+    from pockmark.server.launch import serving
+
+    with serving([load_bundle(model) for model in (LEAF, WEEVIL, any_scale)], port=0) as running:
+        yield running.address

@@ -1,0 +1,200 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from pockmark.files import find_photos
+from support import (
+    LEAF,
+    POCKMARK,
+    WEEVIL,
+    assert_one_line,
+    edited_bundle,
+    empty_photo,
+    free_port,
+    json_lines,
+    leaf_photo,
+    root_photo,
+    root_scene,
+    run,
+    saved,
+)
+
+
+@pytest.fixture
+def photos(tmp_path):
+    files = {
+        "rep1/NASPOT A.jpg": root_photo(1),
+        "rep1/NASPOT A.png": saved(root_scene(1).rgb, "PNG", compress_level=0),
+        "rep2/NASPOT A.JPG": saved(root_scene(2).rgb, orientation=6),
+        "=1+1 [red]é.jpg": empty_photo(),
+        "cut.jpg": root_photo(1)[:30_000],
+        "._NASPOT A.jpg": b"what macOS leaves",
+        "notes.txt": b"no photo",
+    }
+    for name, content in files.items():
+        (tmp_path / "photos" / name).parent.mkdir(exist_ok=True, parents=True)
+        (tmp_path / "photos" / name).write_bytes(content)
+    return tmp_path / "photos"
+
+
+def rows(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_jsonl_the_api_and_the_out_folder_agree(photos, tmp_path, weevil):
+    out = tmp_path / "out"
+    done = run("scan", photos, "--model", WEEVIL, "--jsonl", "--out", out)
+    results = json_lines(done.stdout)
+    assert done.returncode == 1
+    assert (
+        results == list(weevil.scan_all(photos)) == json_lines((out / "results.jsonl").read_text())
+    )
+    assert {result["source"]: result["status"] for result in results} == {
+        "=1+1 [red]é.jpg": "no_organ",
+        "cut.jpg": "error",
+        "rep1/NASPOT A.jpg": "ok",
+        "rep1/NASPOT A.png": "ok",
+        "rep2/NASPOT A.JPG": "ok",
+    }
+    table = rows(out / "results.csv")
+    assert table[0]["source"] == "'=1+1 [red]é.jpg"
+    assert [row["total"] for row in table] == ["", "", *(str(len(r["marks"])) for r in results[2:])]
+    assert len(rows(out / "marks.csv")) == sum(len(result["marks"]) for result in results)
+    for sheet in ("results", "organs", "marks"):
+        assert all("rendered" in row["notice"] for row in rows(out / f"{sheet}.csv"))
+    assert sorted(path.relative_to(out).as_posix() for path in out.rglob("*.jpg")) == [
+        "=1+1 [red]é.marks.jpg",
+        "rep1/NASPOT A.jpg.marks.jpg",
+        "rep1/NASPOT A.png.marks.jpg",
+        "rep2/NASPOT A.marks.jpg",
+    ]
+    drawn, plain = np.array(Image.open(out / "rep2/NASPOT A.marks.jpg")), root_scene(2).rgb
+    changed = abs(drawn.astype(int) - plain).max(axis=2) > 40
+    assert changed.mean() < 0.1
+    for mark in results[-1]["marks"]:
+        x0, y0, x1, _ = map(round, mark["xyxy"])
+        assert changed[y0 - 2 : y0 + 2, x0:x1].any()
+
+
+def test_writing_beside_the_photos_neither_harms_nor_doubles_them(photos):
+    before = {file.path: file.path.read_bytes() for file in find_photos([photos])}
+    run("scan", photos, "--model", WEEVIL, "--out", photos)
+    assert list(photos.rglob("*.marks.jpg"))
+    assert {file.path: file.path.read_bytes() for file in find_photos([photos])} == before
+
+
+def test_the_table(photos, weevil):
+    done = run("scan", photos, "--model", WEEVIL)
+    header, empty, cut, first, *_, notice = done.stdout.splitlines()
+    assert header.split() == ["photo", "status", "organs", "fecal", "no_fecal", "total"]
+    assert empty.split("  ")[0] == "=1+1 [red]é.jpg"
+    assert "no_organ" in empty
+    assert "cut off" in cut
+    assert first.split()[-1] == str(len(weevil.scan(root_photo(1))["marks"]))
+    assert "rendered" in notice
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_any_file_name_stays_text(tmp_path):
+    (tmp_path / os.fsdecode(b"\x1b[2Jcaf\xe9\n.jpg")).write_bytes(leaf_photo())
+    done = run("scan", tmp_path, "--model", LEAF, "--out", tmp_path / "out")
+    assert done.returncode == 0
+    assert "\x1b" not in done.stdout
+    assert len(done.stdout.splitlines()) == 2
+    assert rows(tmp_path / "out/results.csv")[0]["lesion"] == "6"
+
+
+def test_sources_stay_apart_and_no_photo_is_found_twice(photos):
+    found = find_photos([photos / "rep2", photos / "rep1", photos / "rep1/NASPOT A.jpg"])
+    assert [file.source for file in found] == [
+        "rep2/NASPOT A.JPG",
+        "rep1/NASPOT A.jpg",
+        "rep1/NASPOT A.png",
+    ]
+    (photos / "rep1/loop").symlink_to(photos)
+    assert len(find_photos([photos])) == 5
+
+
+def test_wrong_calls_get_one_line(photos, tmp_path):
+    (tmp_path / "nothing").mkdir()
+    for arguments, words in [
+        ([photos, "--model", "maize"], "unknown model 'maize'"),
+        ([photos, "--model", photos], "not a bundle"),
+        ([tmp_path / "absent", "--model", LEAF], "no such file"),
+        ([tmp_path / "nothing", "--model", LEAF], "no JPEG"),
+        ([photos, "--model", LEAF, "--confidence", "50"], "confidence"),
+        ([photos, "--model", LEAF, "--out", photos / "cut.jpg"], "is a file"),
+        ([photos, "--model", LEAF, "--server", f"127.0.0.1:{free_port()}"], "no Triton server"),
+        ([photos, "--model", LEAF, "--server", "http://127.0.0.1"], "HOST:PORT"),
+    ]:
+        assert_one_line(run("scan", *arguments), words)
+    assert run("scan", photos).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda b: (b / "detector.onnx").write_bytes(b"cut"), "checksum"),
+        (lambda b: (b / "segmenter.onnx").unlink(), "segmenter.onnx"),
+        (lambda b: (b / "manifest.json").write_text("{"), "not JSON"),
+        (lambda b: (b / "manifest.json").write_text("[]"), "damaged bundle"),
+        (lambda b: edit(b, overlap_px=300), "overlap_px"),
+        (lambda b: edit(b, name="../up"), "name"),
+        (lambda b: edit(b, format_version=2), "upgrade pockmark"),
+        (lambda b: edit(b, assay="lesions"), "outlines"),
+        (lambda b: edit(b, classes=["fecal"]), "classes"),
+    ],
+)
+def test_a_damaged_bundle_gets_one_line(photos, tmp_path, damage, words):
+    bundle = edited_bundle(tmp_path / "mine", lambda manifest: None)
+    damage(bundle)
+    assert_one_line(run("scan", photos, "--model", bundle), words)
+
+
+def edit(bundle, **fields):
+    path = bundle / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", *POCKMARK[1:], *map(str, arguments)]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    return {line.rpartition("|")[2].strip() for line in lines}
+
+
+def test_help_imports_nothing_slow():
+    modules = imported_by("--help")
+    assert "argparse" in modules
+    assert not modules & {"numpy", "pydantic", "rich"}
+
+
+def test_a_scan_needs_no_torch_and_loads_no_telemetry(photos):
+    modules = imported_by("scan", photos / "rep2", "--model", WEEVIL)
+    assert "openvino" in modules
+    assert not modules & {"torch", "ultralytics", "openvino_telemetry.main", "grpc"}
+
+
+def test_render_writes_its_truth_and_never_overwrites(tmp_path):
+    assert run("render", tmp_path / "a", "--count", 1, "--megapixels", 0.5).returncode == 0
+    run("render", tmp_path / "b", "--count", 1, "--megapixels", 1)
+    truth = rows(tmp_path / "a/truth.csv")
+    assert [row["section"] for row in truth][:3] == ["A", "B", "C"]
+    assert truth == rows(tmp_path / "b/truth.csv")
+    assert all((tmp_path / "a" / row["source"]).exists() for row in truth)
+    assert_one_line(run("render", tmp_path / "a"), "not an empty folder")
+
+
+def test_doctor():
+    done = run("doctor")
+    assert done.returncode == 0
+    assert all(f"ok     {name}" in done.stdout for name in ("cpu", LEAF, WEEVIL))
+    absent = run("doctor", "--server", f"127.0.0.1:{free_port()}")
+    assert absent.returncode == 1
+    assert "no Triton server" in absent.stdout

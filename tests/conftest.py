@@ -6,7 +6,8 @@ from hypothesis import settings
 
 from pockmark import Scanner
 from pockmark.bundle import load_bundle
-from support import LEAF, WEEVIL, edited_bundle, missing, need, unlimited
+from rig import Rig
+from support import LEAF, WEEVIL, edited_bundle, need, unlimited
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -23,7 +24,7 @@ def _own_cache():
 def data(pytestconfig):
     """The folder of real photos, which is no part of the project."""
     if not os.environ.get("POCKMARK_DATA"):
-        missing("POCKMARK_DATA, the folder of real photos")
+        pytest.skip("needs POCKMARK_DATA, the folder of real photos")
     return pytestconfig.rootpath / os.environ["POCKMARK_DATA"]
 
 
@@ -50,3 +51,9 @@ def server(any_scale):
 
     with serving([load_bundle(model) for model in (LEAF, WEEVIL, any_scale)], port=0) as running:
         yield running.address
+
+
+@pytest.fixture
+def rig(tmp_path):
+    with Rig(tmp_path / "rig") as made:
+        yield made

@@ -121,7 +121,11 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 
 def test_real_files_of_every_kind(data):
-    paths = [path for path in (data / "image-formats").rglob("*.*") if not Image.open(path).mode.startswith("I")]
+    paths = [
+        path
+        for path in (data / "image-formats").rglob("*.*")
+        if not Image.open(path).mode.startswith("I")
+    ]
     assert len(paths) > 20
     for path in paths:
         image = ImageOps.exif_transpose(Image.open(path)).convert("RGBA")

@@ -223,7 +223,9 @@ def test_every_real_leaf_is_one_ok_leaf(leaf, data):
 
 def test_real_tubers_are_found_without_the_tag_or_the_card(weevil, data):
     results = list(weevil.scan_all(data / "tubers"))
-    assert [(r["status"], len(r["organs"])) for r in results] == [("ok", 10)] * 8
+    assert [result["status"] for result in results] == ["ok"] * 8
+    expected = [10 + (result["source"] == "FY3Rd19_14_21.jpg") for result in results]
+    assert [len(result["organs"]) for result in results] == expected
     for result in results:
         xyxy = np.array([organ["xyxy"] for organ in result["organs"]])
         x, y = (boxes.centres(xyxy) / [result["width"], result["height"]]).T

@@ -152,7 +152,7 @@ def test_serve_listens_on_loopback_alone_and_leaves_nothing(stop, monkeypatch):
         assert serve.wait(30) == (-stop if stop == signal.SIGKILL else 0)
     wait_for(lambda: not any(map(is_alive, family)))
     assert set(Path("/dev/shm").iterdir()) <= regions
-    monkeypatch.setattr("pockmark.client._RETRY_FOR_S", 0.3)
+    monkeypatch.setattr(remote.engine, "_retry_for_s", 0.3)
     with pytest.raises(ServerError, match="lost the server"):
         remote.scan(leaf_photo())
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from pockmark.errors import BundleError
+from pockmark.errors import BundleError, too_new
 from pockmark.manifest import FORMAT_VERSION, ROLES, Manifest, NetworkSpec, Role, first_problem
 from pockmark.result import RENDERED_NOTICE, ModelInfo
 
@@ -30,6 +30,7 @@ class Bundle:
             digest=self.digest,
             assay=self.manifest.assay,
             classes=list(self.manifest.classes),
+            confidence=self.manifest.confidence,
             notice=RENDERED_NOTICE if self.manifest.training.rendered else None,
         )
 
@@ -79,10 +80,7 @@ def load_bundle(model: str | os.PathLike[str]) -> Bundle:
         raise BundleError(f"damaged bundle: {path} is not JSON ({error})") from error
     version = fields.get("format_version") if isinstance(fields, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
-        raise BundleError(
-            f"the bundle {folder} has format version {version}, and this pockmark reads up to "
-            f"{FORMAT_VERSION}: upgrade pockmark"
-        )
+        raise BundleError(too_new(f"the bundle {folder}", version, FORMAT_VERSION))
     try:
         manifest = Manifest.model_validate(fields)
     except ValidationError as error:

@@ -18,8 +18,6 @@ from pockmark.options import Options
 from pockmark.result import Result
 
 _CONNECT_TIMEOUT_S = 5
-# Long enough for a restart, which fails the requests in flight.
-_RETRY_FOR_S = 15
 _CHANNEL = [
     ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
@@ -30,14 +28,21 @@ _CHANNEL = [
 ]
 
 
-def connect(address: str) -> triton.InferenceServerClient:
+def check_address(address: str) -> None:
     if not re.fullmatch(r"(\[[0-9a-fA-F:]+\]|[\w.-]+):\d{1,5}", address):
         raise UsageError("a server's address is HOST:PORT, such as 127.0.0.1:8001")
+
+
+def connect(address: str) -> triton.InferenceServerClient:
+    check_address(address)
     return triton.InferenceServerClient(address, channel_args=_CHANNEL)
 
 
 class RemoteEngine:
-    def __init__(self, address: str, model: str | os.PathLike[str], timeout_s: float) -> None:
+    def __init__(
+        self, address: str, model: str | os.PathLike[str], timeout_s: float, retry_for_s: float = 0
+    ) -> None:
+        self._retry_for_s = retry_for_s
         self._address, self._timeout_s = address, timeout_s
         # The server may hold bundles that this machine has only the name of.
         by_name = not names_a_folder(model) and re.fullmatch(NAME_PATTERN, str(model))
@@ -86,8 +91,8 @@ class RemoteEngine:
                     ) from error
                 if not _is_passing(error):
                     raise ScanError(f"the server failed: {error.message()}") from error
-                give_up_at = give_up_at or time.monotonic() + _RETRY_FOR_S
-                if time.monotonic() > give_up_at:
+                give_up_at = give_up_at or time.monotonic() + self._retry_for_s
+                if time.monotonic() >= give_up_at:
                     raise ServerError(f"lost the server at {self._address}") from error
                 time.sleep(0.25)
 

@@ -1,9 +1,10 @@
 """Turns one photo's bytes into its result. `client.py` does the same through Triton."""
 
+import os
 from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
-from pockmark.bundle import Bundle
+from pockmark.bundle import Bundle, load_bundle
 from pockmark.cores import usable_cores
 from pockmark.errors import PhotoError, ScanError, UsageError
 from pockmark.extras import require
@@ -36,16 +37,14 @@ class Observer:
     def __init__(
         self, manifest: Manifest, decoder: Decoder, networks: Networks, memory_bytes: float = 550e6
     ) -> None:
-        self._manifest, self._decoder, self._networks = manifest, decoder, networks
+        self._manifest, self.decoder, self.networks = manifest, decoder, networks
         self._memory = Budget(memory_bytes)
 
     def __call__(self, data: bytes, options: Options) -> Observation | Refusal:
         try:
             with self._memory.hold(decoding_memory(data)):
                 side_px = likely_side_px(self._manifest)
-                return observe(
-                    self._decoder(data, side_px), self._networks, self._manifest, options
-                )
+                return observe(self.decoder(data, side_px), self.networks, self._manifest, options)
         except PhotoError as error:
             return Refusal("error", str(error))
         except MemoryError as error:
@@ -54,10 +53,10 @@ class Observer:
 
 class LocalEngine:
     def __init__(self, info: ModelInfo, observer: Observer, concurrency: int) -> None:
-        self.info, self.concurrency, self._observer = info, concurrency, observer
+        self.info, self.concurrency, self.observer = info, concurrency, observer
 
     def __call__(self, data: bytes, options: Options) -> Result:
-        return conclude(self._observer(data, options), self.info)
+        return conclude(self.observer(data, options), self.info)
 
     def close(self) -> None:
         """Nothing outlives a local scan."""
@@ -65,20 +64,32 @@ class LocalEngine:
 
 def cpu_engine(bundle: Bundle, *, reference: bool = False) -> LocalEngine:
     """With `reference`, at FP32: what every other precision and device is checked against."""
-    from pockmark.runtimes.openvino_runtime import load_network
+    from pockmark.runtimes.openvino_runtime import load_networks
 
-    networks = Networks(
-        load_network(bundle, "segmenter", reference=reference),
-        load_network(bundle, "detector", reference=reference),
-    )
+    networks = load_networks(bundle, reference=reference)
     # One more photo than cores, so that a core has work while its photo waits for a network.
     return LocalEngine(
         bundle.info, Observer(bundle.manifest, open_photo, networks), usable_cores() + 1
     )
 
 
-def local_engine(bundle: Bundle, device: str) -> Engine:
-    if device == "cpu":
+def open_engine(
+    model: str | os.PathLike[str],
+    server: str | None = None,
+    device: str | None = None,
+    *,
+    timeout_s: float = 300,
+    retry_for_s: float = 15,
+) -> Engine:
+    """A server's restart fails the requests in flight, so they are retried for a while."""
+    if server is not None:
+        if device is not None:
+            raise UsageError("give a server or a device, not both: a server chooses its own")
+        from pockmark.client import RemoteEngine
+
+        return RemoteEngine(server, model, timeout_s, retry_for_s)
+    bundle = load_bundle(model)
+    if device in (None, "cpu"):
         return cpu_engine(bundle)
     if device == "cuda":
         require("cuda", "scanning on a GPU", "torch", "torchvision", "onnx2torch")

@@ -21,9 +21,18 @@ class ScanError(PockmarkError):
     """One scan failed through no fault of its photo, as when memory ran out. It may be retried."""
 
 
+class StoreError(PockmarkError):
+    """A store or a spool is absent, in use, damaged or too new, or cannot be written."""
+
+
 class EngineError(PockmarkError):
     """A TensorRT engine cannot be built or run, or it disagrees with the reference."""
 
 
 class ServerError(PockmarkError):
     """Triton cannot be started or reached."""
+
+
+def too_new(what: str, version: object, readable: int) -> str:
+    known = f"this pockmark reads up to {readable}"
+    return f"{what} has format version {version}, and {known}: upgrade pockmark"

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,8 @@ PHOTO_SUFFIXES = frozenset(
 
 # Ends the name of a photo that `--out` drew on, which must not be counted as a new one.
 DRAWN_SUFFIX = ".marks.jpg"
+# A folder with this in it is a store, whose photos have been counted.
+STORE_FILE = "pockmark.sqlite"
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
@@ -33,7 +36,8 @@ def find_photos(paths: Iterable[str | os.PathLike[str]]) -> list[PhotoFile]:
     for path in given:
         if not path.exists():
             raise UsageError(f"no such file or folder: {path}")
-        found.update(dict.fromkeys(_walk(path, set()) if path.is_dir() else [path]))
+        below = [name for name, _ in walk_photos(path, _refuse)] if path.is_dir() else [""]
+        found.update(dict.fromkeys(path / name for name in sorted(below, key=natural_order)))
     if not found:
         return []
     folders = {path if path.is_dir() else path.parent for path in given}
@@ -43,31 +47,49 @@ def find_photos(paths: Iterable[str | os.PathLike[str]]) -> list[PhotoFile]:
     return [PhotoFile(path, path.relative_to(root).as_posix()) for path in found]
 
 
-def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    visited.add(folder.resolve())
-    try:
-        entries = sorted(folder.iterdir(), key=_natural_order)
-    except OSError as error:
-        raise UsageError(f"cannot list {folder}: {error.strerror}") from error
-    for entry in entries:
-        if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
+def _refuse(fault: str) -> None:
+    raise UsageError(fault)
+
+
+def walk_photos(
+    folder: Path, on_fault: Callable[[str], None]
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Each photo's path below a folder, in no order. Hidden files and stores are passed over."""
+    visited, waiting = set(), deque([("", str(folder))])
+    while waiting:
+        prefix, path = waiting.popleft()
+        if (real := os.path.realpath(path)) in visited:
             continue
-        if entry.is_dir():
-            if entry.resolve() not in visited:
-                yield from _walk(entry, visited)
-        elif entry.suffix.lower() in PHOTO_SUFFIXES and not entry.name.endswith(DRAWN_SUFFIX):
-            yield entry
+        visited.add(real)
+        try:
+            entries = list(os.scandir(path))
+        except OSError as error:
+            on_fault(f"cannot list {path}: {error.strerror}")
+            continue
+        if prefix and any(entry.name == STORE_FILE for entry in entries):
+            continue
+        for entry in entries:
+            name = entry.name
+            if name.startswith(".") or name in _SYSTEM_FOLDERS or name.endswith(DRAWN_SUFFIX):
+                continue
+            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
+                # Links go last, so that a folder is known by its own name.
+                (waiting.append if entry.is_symlink() else waiting.appendleft)(
+                    (f"{prefix}{name}/", entry.path)
+                )
+            elif os.path.splitext(name)[1].lower() in PHOTO_SUFFIXES:
+                yield prefix + name, entry
 
 
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
+def natural_order(path: str) -> tuple[list[str | int], str]:
     """Puts `p2` before `p10`."""
-    parts = re.split(r"([0-9]+)", path.name.lower())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
+    parts = re.split(r"([0-9]+)", path.lower())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path
 
 
 def read_photo(path: Path) -> bytes:
     try:
-        check_file_size(path.stat().st_size)
+        check_file_size(path.stat().st_size)  # which also spares waiting for ever on a pipe
         return path.read_bytes()
     except OSError as error:
         raise PhotoError(f"the file cannot be read: {error.strerror}") from error

@@ -8,10 +8,22 @@ from pockmark.errors import UsageError
 from pockmark.manifest import Strict, first_problem
 
 
-class Options(Strict):
-    confidence: float | None = Field(None, gt=0, le=1)
-    mm_per_px: float | None = Field(None, ge=1e-4, le=1e3)
+class Framing(Strict):
+    """The options that belong to a camera."""
+
+    mm_per_px: float | None = Field(default=None, ge=1e-4, le=1e3)
     region: tuple[float, float, float, float] | None = None  # xyxy
+
+    @model_validator(mode="after")
+    def _region_has_area(self) -> Self:
+        if self.region and (self.region[0] >= self.region[2] or self.region[1] >= self.region[3]):
+            raise ValueError(f"region must be left, top, right, bottom (got {self.region})")
+        return self
+
+
+class Options(Framing):
+    confidence: float | None = Field(default=None, gt=0, le=1)
+    read_qr: bool = False
 
     @classmethod
     def parse(cls, values: dict[str, Any] | bytes) -> Self:
@@ -21,9 +33,3 @@ class Options(Strict):
             return cls.model_validate(values)
         except ValidationError as error:
             raise UsageError(f"bad option: {first_problem(error)}") from error
-
-    @model_validator(mode="after")
-    def _region_has_area(self) -> Self:
-        if self.region and (self.region[0] >= self.region[2] or self.region[1] >= self.region[3]):
-            raise ValueError(f"region must be left, top, right, bottom (got {self.region})")
-        return self

@@ -12,6 +12,7 @@ class ModelInfo(TypedDict):
     digest: str
     assay: str
     classes: list[str]
+    confidence: float  # its own threshold
     notice: str | None
 
 
@@ -51,6 +52,7 @@ class Result(TypedDict):
     level: str | None
     organs: list[Organ]
     marks: list[Mark]
+    qr: NotRequired[list[str]]  # the codes in view, if asked for
 
 
 def uncounted(

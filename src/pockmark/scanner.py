@@ -5,27 +5,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self, TypeAlias
 
-from pockmark.bundle import load_bundle
-from pockmark.engine import Engine, local_engine
-from pockmark.errors import PhotoError, ScanError, UsageError
+from pockmark.engine import open_engine
+from pockmark.errors import PhotoError, ScanError
 from pockmark.files import PhotoFile, find_photos, read_photo
 from pockmark.options import Options
 from pockmark.parallel import ordered_map
 from pockmark.result import ModelInfo, Result, uncounted
 
 StrPath: TypeAlias = str | os.PathLike[str]
-
-
-def open_engine(
-    model: StrPath, server: str | None = None, device: str | None = None, timeout_s: float = 300
-) -> Engine:
-    if server is None:
-        return local_engine(load_bundle(model), device or "cpu")
-    if device is not None:
-        raise UsageError("give a server or a device, not both: a server chooses its own device")
-    from pockmark.client import RemoteEngine
-
-    return RemoteEngine(server, model, timeout_s)
 
 
 class Scanner:
@@ -46,18 +33,18 @@ class Scanner:
         timeout_s: float = 300,
     ) -> None:
         values = {"confidence": confidence, "mm_per_px": mm_per_px, "region": region}
-        self._options = Options.parse(values)
-        self._engine = open_engine(model, server, device, timeout_s)
+        self.options = Options.parse(values)
+        self.engine = open_engine(model, server, device, timeout_s=timeout_s)
 
     @property
     def model(self) -> ModelInfo:
-        return self._engine.info
+        return self.engine.info
 
     def scan(self, photo: StrPath | bytes, *, source: str | None = None) -> Result:
         """One photo, as a path or as encoded bytes."""
         try:
             data = photo if isinstance(photo, bytes) else read_photo(Path(photo))
-            result = self._engine(data, self._options)
+            result = self.engine(data, self.options)
         except (PhotoError, ScanError) as error:
             result = uncounted(self.model, "error", str(error))
         result["source"] = source or ("" if isinstance(photo, bytes) else Path(photo).name)
@@ -71,11 +58,11 @@ class Scanner:
 
     def scan_files(self, files: Iterable[PhotoFile]) -> Iterator[Result]:
         return ordered_map(
-            lambda file: self.scan(file.path, source=file.source), files, self._engine.concurrency
+            lambda file: self.scan(file.path, source=file.source), files, self.engine.concurrency
         )
 
     def close(self) -> None:
-        self._engine.close()
+        self.engine.close()
 
     def __enter__(self) -> Self:
         return self

@@ -27,7 +27,7 @@ from pockmark.pipeline.sharpness import measure_blur
 from pockmark.result import Result
 from pockmark.runtimes.cpu_pixels import ArrayPixels
 from pockmark.runtimes.decode import open_photo
-from pockmark.runtimes.openvino_runtime import load_network
+from pockmark.runtimes.openvino_runtime import load_networks
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +52,11 @@ class Trial:
     @classmethod
     def of(cls, folder: Path, manifest: Manifest) -> "Trial":
         write_manifest(folder, manifest)
-        bundle = load_bundle(folder)
-        return cls(bundle, Networks(*(load_network(bundle, role) for role in ROLES)))
+        return cls.of_bundle(load_bundle(folder))
+
+    @classmethod
+    def of_bundle(cls, bundle: Bundle) -> "Trial":
+        return cls(bundle, load_networks(bundle))
 
     @property
     def manifest(self) -> Manifest:

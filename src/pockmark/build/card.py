@@ -26,8 +26,8 @@ def model_card(manifest: Manifest) -> str:
     in_mm = f", or {scale.mm_per_px} mm a pixel if that is given" if scale.mm_per_px else ""
 
     def network(role: str, spec: NetworkSpec) -> str:
-        seen = training.examples[role]
-        return f"{spec.architecture} at {spec.side_px} px, {spec.cpu_precision} on a CPU; {seen:,} examples"
+        seen = f"trained on {training.examples[role]:,} examples"
+        return f"{spec.architecture} at {spec.side_px} px, {spec.cpu_precision} on a CPU; {seen}"
 
     return f"""# {manifest.name}
 
@@ -59,9 +59,9 @@ On {training.photos["test"]} other whole {photos}, through the full CPU pipeline
 | Tile overlap | {manifest.overlap_px} px |
 | Confidence | {manifest.confidence:g} |
 | Too coarse | an organ under {scale.organ_size_px / scale.max_enlargement:.0f} px |
-| Too blurred | an edge with a Gaussian sigma over {manifest.max_blur_px:g} px at the working scale |
+| Too blurred | edges with a sigma over {manifest.max_blur_px:g} px at the working scale |
 
-Each limit is where recall on the tuning photos, reduced or blurred step by step, fell by a twentieth.
+Each limit is where recall fell by a twentieth as the tuning photos were reduced or blurred.
 
 ## Licence
 

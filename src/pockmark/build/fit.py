@@ -95,7 +95,7 @@ def fit(
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     on_gpu = device.type == "cuda"
     torch.set_num_threads(usable_cores())
-    network.to(device, memory_format=torch.channels_last).train()
+    network.to(device).to(memory_format=torch.channels_last).train()
     optimiser, loss_of = _Optimiser(network), network.init_criterion()
     state: dict[str, Any] = {"progress": 0.0, "seen": 0}
     if checkpoint.exists():
@@ -131,7 +131,7 @@ def fit(
                 done = f"{min(state['progress'], 1):4.0%}, {state['seen']:,} examples"
                 log.info("%s: %s, loss %.3f", checkpoint.stem, done, np.mean(losses))
                 saved_at, losses = now, []
-    network.to("cpu", memory_format=torch.contiguous_format).eval()
+    network.cpu().to(memory_format=torch.contiguous_format).eval()
     return int(state["seen"])
 
 

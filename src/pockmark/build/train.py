@@ -241,7 +241,7 @@ def _relative_mark_sides(photos: list[LabelledPhoto]) -> list[float]:
 def _organ_size_px(photos: list[LabelledPhoto], start: Bundle | None) -> float:
     if start:
         return start.manifest.working_scale.organ_size_px
-    usual_px = np.median([typical_size_px(photo.organs) for photo in photos if photo.organs] or [0])
+    usual_px = float(np.median([typical_size_px(p.organs) for p in photos if p.organs] or [0]))
     return round(min(_MEDIAN_MARK_PX / float(np.median(_relative_mark_sides(photos))), usual_px))
 
 

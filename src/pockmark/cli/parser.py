@@ -22,6 +22,11 @@ def make_parser() -> ArgumentParser:
     for name, summary, add_arguments in (
         ("scan", "count the marks in photos", _scan),
         ("serve", "serve bundles through Triton", _serve),
+        ("ingest", "stream photos from cameras and folders into a store", _ingest),
+        ("rescan", "scan a store's photos with another model", _rescan),
+        ("export", "write out a store's results", _export),
+        ("photos", "list a store's photos with their names", _photos),
+        ("name", "name a photo in a store", _name),
         ("build", "compile TensorRT engines and the GPU model repository", _build),
         ("train", "train a bundle on labelled photos", _train),
         ("render", "draw roots whose holes are known", _render),
@@ -41,9 +46,8 @@ def _between(low: Number, high: Number) -> Callable[[str], Number]:
     return number
 
 
-def _scan(parser: ArgumentParser) -> None:
+def _scanning(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="+", metavar="PATH", help="photos, or folders to search")
     add("--model", required=True, metavar="M", help=_MODEL_HELP)
     add("--server", metavar="HOST:PORT", help="scan through Triton, not in this process")
     add("--device", choices=["cpu", "cuda"], help="where to scan in this process (default: cpu)")
@@ -53,6 +57,13 @@ def _scan(parser: ArgumentParser) -> None:
         metavar="X",
         help="count marks from here up (default: the bundle's)",
     )
+    add("--jsonl", action="store_true", help="print JSON Lines, not a table")
+
+
+def _scan(parser: ArgumentParser) -> None:
+    _scanning(parser)
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="PATH", help="photos, or folders to search")
     add(
         "--mm-per-px",
         type=float,
@@ -67,7 +78,43 @@ def _scan(parser: ArgumentParser) -> None:
         help="count only within these pixels",
     )
     add("--out", type=Path, metavar="DIR", help="write CSV, JSON Lines and marked photos here")
+    add("--store", type=Path, metavar="DIR", help="keep the photos and their results here")
+
+
+def _ingest(parser: ArgumentParser) -> None:
+    parser.add_argument("config", type=Path, metavar="CONFIG", help="a YAML file")
+    parser.add_argument("--once", action="store_true", help="finish what is there, then exit")
+
+
+def _rescan(parser: ArgumentParser) -> None:
+    parser.add_argument("store", type=Path, metavar="STORE")
+    _scanning(parser)
+
+
+def _export(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("store", type=Path, metavar="STORE")
+    add("--format", required=True, choices=["jsonl"])
+    add("--model", metavar="M", help="only this model's results: a name, or a digest's start")
+    add("--out", type=Path, metavar="FILE", help="(default: standard output)")
+
+
+def _photos(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("store", type=Path, metavar="STORE")
+    add("--unnamed", action="store_true", help="only those with no sample")
+    add("--conflicts", action="store_true", help="only the same bytes under two names")
     add("--jsonl", action="store_true", help="print JSON Lines, not a table")
+
+
+def _name(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("store", type=Path, metavar="STORE")
+    add("photo", metavar="PHOTO", help="its id or its path, as `pockmark photos` lists them")
+    add("sample", metavar="SAMPLE", help='"" takes the name away')
+    add("section", nargs="?", metavar="SECTION")
+    add("--trial")
+    add("--replication")
 
 
 def _models(parser: ArgumentParser) -> None:
@@ -119,9 +166,10 @@ def _render(parser: ArgumentParser) -> None:
     add("folder", type=Path, metavar="DIR", help="a new folder")
     add(
         "--kind",
-        choices=["sections", "whole", "tray", "empty"],
+        choices=["sections", "whole", "tray", "empty", "video"],
         default="sections",
-        help="each section of a lined root (default), a root without lines, many roots, or none",
+        help="each section of a lined root (default), a root without lines, many roots, none, "
+        "or a video of roots at a bench",
     )
     add("--count", type=_between(1, 100_000), default=3, help="roots or trays (default: 3)")
     add("--megapixels", type=_between(0.1, 120.0), default=24.0, metavar="MP", help="(default: 24)")

@@ -1,14 +1,17 @@
 """`pockmark render`"""
 
+import csv
 from argparse import Namespace
 
 from pockmark.build.labels import COCO_FILE
 from pockmark.cli import OK, say
 from pockmark.cli.progress import progress
-from pockmark.render.dataset import TRUTH_FILE, plan_shots, write_dataset
+from pockmark.render.dataset import TRUTH_FILE, make_empty_folder, plan_shots, write_dataset
 
 
 def run(args: Namespace) -> int:
+    if args.kind == "video":
+        return _video(args)
     shots = list(
         plan_shots(
             args.kind,
@@ -21,4 +24,16 @@ def run(args: Namespace) -> int:
     with progress(len(shots)) as advance:
         write_dataset(args.folder, shots, advance)
     say(f"{len(shots)} photos in {args.folder}, with their holes in {TRUTH_FILE} and {COCO_FILE}")
+    return OK
+
+
+def _video(args: Namespace) -> int:
+    from pockmark.render.video import BenchVideo
+
+    make_empty_folder(args.folder)
+    video = BenchVideo(args.count, seed=args.seed)
+    video.save(args.folder / "bench.mp4")
+    with (args.folder / TRUTH_FILE).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("label", "total", "at_rest_s"), *video.presented])
+    say(f"{args.count} presentations in {args.folder / 'bench.mp4'}, listed in {TRUTH_FILE}")
     return OK

@@ -64,7 +64,8 @@ def network_faults(
             names = ("confidence", "box", "mask")
             for name, error, limit in zip(names, errors, _TOLERANCES[precision], strict=True):
                 if not error <= limit:
-                    yield f"at batch {size}, image {index}, the {name} error is {error:.3g}, over {limit}"
+                    where = f"at batch {size}, image {index}"
+                    yield f"{where}, the {name} error is {error:.3g}, over {limit}"
 
 
 def _errors(got: dict[str, Array], expected: dict[str, Array]) -> tuple[float, float, float]:

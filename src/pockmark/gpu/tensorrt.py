@@ -41,16 +41,18 @@ def build_plan(trt: ModuleType, onnx_bytes: bytes) -> bytes:
     return bytes(plan)
 
 
+def has_driver() -> bool:
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1").cuInit(0) == 0)
+    except OSError:
+        return False
+
+
 class Gpu:
     """The first GPU, with the TensorRT that is installed for it."""
 
     def __init__(self) -> None:
-        missing = []
-        try:
-            if ctypes.CDLL("libcuda.so.1").cuInit(0):
-                missing.append("an NVIDIA GPU that the driver can use")
-        except OSError:
-            missing.append("an NVIDIA GPU and its driver")
+        missing = [] if has_driver() else ["an NVIDIA GPU with a working driver"]
         found = {}
         # NVIDIA's Triton image has TensorRT's libraries, and takes the bindings alone.
         for need, modules in (

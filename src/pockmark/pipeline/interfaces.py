@@ -36,6 +36,9 @@ class Pixels(Protocol):
     def read(self, views: Views) -> Array:
         """The views, in host memory."""
 
+    def reduced(self, shrink: int) -> Array:
+        """The whole photo averaged down, in host memory, turned as it was stored."""
+
 
 # Gives `detections`, N x K x (x0, y0, x1, y1, confidence, class, mask coefficients...), the most
 # confident first, and from a -seg network also `prototypes`, N x coefficients x H/4 x W/4.

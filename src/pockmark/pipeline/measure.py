@@ -15,7 +15,15 @@ from pockmark.result import Mark, ModelInfo, Organ, Result, uncounted
 def conclude(seen: Observation | Refusal, model: ModelInfo) -> Result:
     """Merges and measures what `observe` saw."""
     if isinstance(seen, Refusal):
-        return uncounted(model, seen.status, seen.reason, seen.size_wh)
+        result = uncounted(model, seen.status, seen.reason, seen.size_wh)
+    else:
+        result = _count(seen, model)
+    if seen.qr is not None:
+        result["qr"] = seen.qr
+    return result
+
+
+def _count(seen: Observation, model: ModelInfo) -> Result:
     marks = merge(seen.detections, seen.tiles)
     lesions: dict[int, Lesion] = {}
     severities: list[float | None] = [None] * len(seen.organs)

@@ -1,6 +1,6 @@
 """The steps that need pixels: segment, judge the photo, tile and detect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Observation:
     organs: list[Shape]
     tiles: Tiles
     detections: Detections
+    qr: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Refusal:
     status: Status
     reason: str | None
     size_wh: tuple[int, int] | None = None
+    qr: list[str] | None = None
 
 
 def likely_side_px(manifest: Manifest) -> float:
@@ -49,6 +51,17 @@ def likely_side_px(manifest: Manifest) -> float:
 
 
 def observe(
+    pixels: Pixels, networks: Networks, manifest: Manifest, options: Options
+) -> Observation | Refusal:
+    seen = _look_for_marks(pixels, networks, manifest, options)
+    if not options.read_qr:
+        return seen
+    from pockmark.pipeline.qr import read_qr_codes  # its library is loaded only when asked for
+
+    return replace(seen, qr=read_qr_codes(pixels))
+
+
+def _look_for_marks(
     pixels: Pixels, networks: Networks, manifest: Manifest, options: Options
 ) -> Observation | Refusal:
     organs = find_organs(
@@ -60,7 +73,7 @@ def observe(
     if not organs:
         return Refusal("no_organ", None, pixels.size_wh)
     scale = working_scale(organs, manifest, options)
-    if reason := _too_coarse(scale, manifest) or _too_blurred(pixels, organs, scale, manifest):
+    if reason := _too_coarse(scale, manifest) or too_blurred(pixels, organs, scale, manifest):
         return Refusal("retake", reason, pixels.size_wh)
     organs = [organ.mapped(affine.zoom(scale)) for organ in organs]
     if (
@@ -105,7 +118,7 @@ def _too_coarse(scale: float, manifest: Manifest) -> str | None:
     )
 
 
-def _too_blurred(
+def too_blurred(
     pixels: Pixels, organs: list[Shape], scale: float, manifest: Manifest
 ) -> str | None:
     blurs = measure_blur(pixels, organs, scale)

@@ -68,7 +68,7 @@ class Bench:
     ) -> Array | None:
         """A map that puts a shape on free bench, or None. Unless `whole`, it may overhang."""
         for attempt, rng in enumerate(self.rng.spawn(1)[0].spawn(40)):
-            centre = (0.5 + rng.uniform(-spread, spread, 2)) * self.size_wh
+            centre = (0.5 + rng.uniform(-spread, spread, 2)) * np.array(self.size_wh, float)
             angle = (
                 rng.uniform(-tilt, tilt) * (1 - attempt / 40) + math.pi * rng.integers(2) * whole
             )
@@ -102,8 +102,8 @@ class Bench:
             light = 255 * (
                 1 - self._shadow * cv2.GaussianBlur(shadow.astype(np.float32), (0, 0), 1.6)
             )
-            light = cv2.resize(cv2.merge([light.astype(np.uint8)] * 3), size_wh)
-            ground[:] = cv2.multiply(ground, light, scale=1 / 255)
+            shade = cv2.resize(cv2.merge([light.astype(np.uint8)] * 3), size_wh)
+            ground[:] = cv2.multiply(ground, shade, scale=1 / 255)
         if (step := affine.step(to_photo)) < 0.7:
             rgb = cv2.GaussianBlur(rgb, (0, 0), 0.4 / step)
         matrix = affine.on_indices(to_ground @ to_photo)

@@ -65,12 +65,16 @@ def encode(scene: Scene, quality: int = 90) -> bytes:
     return simplejpeg.encode_jpeg(scene.rgb, quality, colorsubsampling="420")
 
 
-def write_dataset(
-    folder: Path, shots: Iterable[Shot], on_photo: Callable[[], None] = lambda: None
-) -> None:
+def make_empty_folder(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is not an empty folder: choose a new one")
     folder.mkdir(parents=True, exist_ok=True)
+
+
+def write_dataset(
+    folder: Path, shots: Iterable[Shot], on_photo: Callable[[], None] = lambda: None
+) -> None:
+    make_empty_folder(folder)
 
     def write(shot: Shot) -> tuple[dict[str, Any], list[tuple[str, Shape]]]:
         scene = shot.take()

@@ -43,7 +43,11 @@ class ArrayPixels:
                 cv2.copyTo(view, keep, batch[index])
         return batch
 
-    read = cut
+    def read(self, views: Views) -> Array:
+        return self.cut(views)
+
+    def reduced(self, shrink: int) -> Array:
+        return self.level(shrink)
 
 
 def halve(rgb: Array) -> Array:

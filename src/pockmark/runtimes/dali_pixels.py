@@ -147,6 +147,9 @@ class DaliPixels:
         parts = [self._warp(views, slice(start, start + SLOTS[-1])) for start in starts]
         return np.concatenate([np.array(part.as_cpu()[0]) for part in parts])
 
+    def reduced(self, shrink: int) -> Array:
+        return np.array(self._level(shrink).as_cpu()[0])
+
     def _warp(self, views: Views, part: slice) -> Any:
         wanted = affine.zoom(1 / views.shrink) @ self._to_stored @ views.to_photo[part]
         slots = next(slots for slots in SLOTS if slots >= len(wanted))

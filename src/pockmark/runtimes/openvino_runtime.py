@@ -11,8 +11,9 @@ from pockmark import __version__
 from pockmark.bundle import Bundle
 from pockmark.cache import cached
 from pockmark.cores import usable_cores
-from pockmark.manifest import Role
+from pockmark.manifest import ROLES, Role
 from pockmark.pipeline.interfaces import Array
+from pockmark.pipeline.observe import Networks
 
 # Importing OpenVINO reports to its maker unless this package is missing.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
@@ -73,6 +74,11 @@ def load_network(bundle: Bundle, role: Role, *, reference: bool = False) -> Open
     if reference or spec.cpu_precision == "fp32":
         return OpenVinoNetwork(bundle.onnx(role))
     return OpenVinoNetwork(cached(f"cpu/{spec.sha256}-{__version__}.int8", quantized))
+
+
+def load_networks(bundle: Bundle, *, reference: bool = False) -> Networks:
+    segmenter, detector = (load_network(bundle, role, reference=reference) for role in ROLES)
+    return Networks(segmenter, detector)
 
 
 def cpu_name() -> str:

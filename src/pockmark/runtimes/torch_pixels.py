@@ -45,6 +45,9 @@ class TorchPixels:
     def read(self, views: Views) -> Array:
         return self.cut(views).cpu().numpy()
 
+    def reduced(self, shrink: int) -> Array:
+        return self._level(shrink)[0].byte().permute(1, 2, 0).cpu().numpy()
+
 
 class TorchDecoder:
     def __init__(self, device: torch.device) -> None:

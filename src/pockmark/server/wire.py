@@ -24,7 +24,7 @@ def pack(seen: Observation | Refusal) -> Array:
         found = seen.detections
         arrays += [seen.tiles.window, seen.tiles.organ, *(getattr(found, c) for c in _COLUMNS)]
         arrays += [ring for organ in seen.organs for ring in organ.rings] + found.masks
-        header = {"size_wh": seen.size_wh, "scale": seen.scale}
+        header = {"size_wh": seen.size_wh, "scale": seen.scale, "qr": seen.qr}
         header["rings"] = [len(organ.rings) for organ in seen.organs]
     header["arrays"] = [(array.dtype.str, array.shape) for array in arrays]
     parts = [json.dumps(header).encode(), b"\n", *(array.tobytes() for array in arrays)]
@@ -45,4 +45,6 @@ def unpack(tensor: Array) -> Observation | Refusal:
     columns = {name: next(rest) for name in _COLUMNS}
     organs = [Shape(next(rest), tuple(next(rest) for _ in range(n - 1))) for n in header["rings"]]
     detections = Detections(**columns, masks=list(rest))
-    return Observation(tuple(header["size_wh"]), header["scale"], organs, tiles, detections)
+    return Observation(
+        tuple(header["size_wh"]), header["scale"], organs, tiles, detections, header["qr"]
+    )

@@ -1,0 +1,62 @@
+"""Accuracy on whole photos that took no part in training or in choosing thresholds."""
+
+from collections import defaultdict
+
+import numpy as np
+
+import pockmark
+from common import LEAF, WEEVIL, real, rendered, row
+from pockmark.build.calibrate import Trial, score
+from pockmark.build.labels import LabelledPhoto, read_labels
+from pockmark.bundle import load_bundle
+
+
+def _scores(model: str, photos: list[LabelledPhoto]) -> None:
+    for name, value in score(Trial.of_bundle(load_bundle(model)), photos).items():
+        row(name, f"{value:.3f}")
+
+
+def _totals(photos: list[LabelledPhoto]) -> np.ndarray:
+    """Each root's true and counted holes. One with a refused section has no count."""
+    totals = defaultdict(lambda: np.zeros(2))
+    results = pockmark.scan([photo.path for photo in photos], model=WEEVIL)
+    for photo, result in zip(photos, results, strict=True):
+        counted = len(result["marks"]) if result["status"] == "ok" else np.nan
+        totals[photo.sample] += len(photo.marks), counted
+    return np.array(list(totals.values())).T
+
+
+def _compare(name: str, counted: np.ndarray, expected: np.ndarray) -> None:
+    error = abs(counted - expected)
+    within = f"{(error <= 0.05 * expected).sum()} of {len(error)} within 5%"
+    sums = f"{np.nansum(counted):.0f} for {expected[~np.isnan(counted)].sum():.0f} in all"
+    row(
+        name,
+        f"{within}; worst {np.nanmax(error):.0f} holes; {sums}; {np.isnan(counted).sum()} refused",
+    )
+
+
+def leaves() -> None:
+    """leaf-spot on the 50 held-out real leaves"""
+    _scores(LEAF, [photo for photo in read_labels(real("coffee-leaves")).photos if photo.held_out])
+
+
+def roots() -> None:
+    """weevil-synthetic on 60 rendered roots, each section at 6 MP"""
+    photos = read_labels(rendered("sections", 60, 6)).photos
+    _scores(WEEVIL, photos)
+    true, counted = _totals(photos)
+    _compare("roots, summed over their sections", counted, true)
+    _compare("those with 40 holes or more", counted[true >= 40], true[true >= 40])
+    results = pockmark.scan(real("tubers"), model=WEEVIL)
+    organs = [organ for result in results for organ in result["organs"]]
+    marks = sum(len(result["marks"]) for result in results)
+    row("real potatoes, which have no weevil holes", f"{marks} marks on {len(organs)} tubers")
+
+
+def cameras() -> None:
+    """8 rendered roots, summed over their sections, against their own count at 24 MP"""
+    _, usual = _totals(read_labels(rendered("sections", 8, 24)).photos)
+    for megapixels, distance in ((2, 1), (6, 1), (100, 1), (24, 0.85), (24, 2), (24, 3)):
+        _, counted = _totals(read_labels(rendered("sections", 8, megapixels, distance)).photos)
+        _compare(f"{megapixels} MP at distance {distance}", counted, usual)

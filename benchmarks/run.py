@@ -1,0 +1,34 @@
+"""`make bench`, or `make bench ONLY="speed start"`."""
+
+import sys
+
+import accuracy
+import speed
+from common import NotRun
+from pockmark.cores import usable_cores
+from pockmark.runtimes.openvino_runtime import cpu_name
+
+BENCHMARKS = {
+    "speed": speed.against_sahi,
+    "triton": speed.through_triton,
+    "start": speed.start,
+    "memory": speed.memory,
+    "runtimes": speed.runtimes,
+    "stages": speed.stages,
+    "leaves": accuracy.leaves,
+    "roots": accuracy.roots,
+    "cameras": accuracy.cameras,
+}
+
+if __name__ == "__main__":
+    import numpy as np
+
+    features = np.core._multiarray_umath.__cpu_features__
+    vectors = [name for name in ("AVX2", "AVX512F", "AVX512VNNI") if features.get(name)]
+    print(f"{usable_cores()} cores of {cpu_name()} ({', '.join(vectors)})")
+    for name in sys.argv[1:] or BENCHMARKS:
+        print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
+        try:
+            BENCHMARKS[name]()
+        except NotRun as reason:
+            print(f"  not run: {reason}")

@@ -1,0 +1,135 @@
+"""The daemon's settings."""
+
+import os
+import re
+from itertools import permutations
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import quote
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    model_validator,
+)
+
+from pockmark.bundle import shipped_names
+from pockmark.ingest.yaml_file import read_settings
+from pockmark.manifest import Strict
+from pockmark.options import Framing, Options
+from pockmark.store.names import Naming
+
+LIVE_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt", "http", "https")
+MAX_SOURCES = 64
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_FOR_VIDEO = ("trigger", "interval_s", "rest_s", "video_size")
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    return Path(os.path.abspath(Path((info.context or {}).get("folder", ""), path.expanduser())))
+
+
+def _model(model: str, info: ValidationInfo) -> str:
+    folder = _beside_config(Path(model), info)
+    return str(folder) if model not in shipped_names() and folder.is_dir() else model
+
+
+def _url(url: SecretStr, info: ValidationInfo) -> SecretStr:
+    """Fills in `${VARIABLE}`. No message here may repeat any part of the URL."""
+    text = url.get_secret_value()
+
+    def value(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise ValueError(f"the environment variable {found[1]} is not set")
+        # A password or a passphrase is taken as typed, whatever signs it has.
+        is_secret = "@" in text[found.end() :] or "?" in text[: found.start()]
+        return quote(os.environ[found[1]], safe="") if is_secret else os.environ[found[1]]
+
+    text = _VARIABLE.sub(value, text)
+    scheme, is_url, rest = text.partition("://")
+    if is_url and scheme.lower() in LIVE_SCHEMES:
+        return SecretStr(f"{scheme.lower()}://{rest}")
+    path = _beside_config(Path(rest if scheme.lower() == "file" else text), info)
+    if not path.is_file():
+        raise ValueError(f"is neither a video file nor a URL of {', '.join(LIVE_SCHEMES)}")
+    return SecretStr(str(path))
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+_Path = Annotated[Path, AfterValidator(_beside_config)]
+
+
+class SourceConfig(Naming, Framing):
+    name: str = Field(pattern=r"^\w[\w .-]{0,63}$")
+    folder: _Path | None = None
+    url: Annotated[SecretStr, AfterValidator(_url)] | None = None
+    device: str | None = None
+    trigger: Annotated[Literal["settle", "interval", "every"], BeforeValidator(_lower)] = "settle"
+    interval_s: float | None = Field(default=None, gt=0)
+    rest_s: float = Field(default=0.5, ge=0.1, le=60)
+    video_size: str | None = Field(default=None, pattern=r"^\d+x\d+$")
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if sum(kind is not None for kind in (self.folder, self.url, self.device)) != 1:
+            raise ValueError("a source needs exactly one of folder, url and device")
+        if self.folder and (idle := [key for key in _FOR_VIDEO if key in self.model_fields_set]):
+            raise ValueError(f"{idle[0]} is for video: a folder's photos are all taken")
+        if (self.trigger == "interval") != (self.interval_s is not None):
+            raise ValueError("`trigger: interval` and interval_s go together")
+        return self
+
+    @property
+    def video_file(self) -> Path | None:
+        address = self.url.get_secret_value() if self.url else "://"
+        return None if "://" in address else Path(address)
+
+    @property
+    def is_live(self) -> bool:
+        return not self.folder and not self.video_file
+
+    @property
+    def naming(self) -> Naming:
+        return Naming(pattern=self.pattern, trial=self.trial, replication=self.replication)
+
+    def options(self, confidence: float | None) -> Options:
+        return Options(confidence=confidence, mm_per_px=self.mm_per_px, region=self.region)
+
+
+class Config(Strict):
+    model: Annotated[str, AfterValidator(_model)]
+    server: str | None = None
+    device: Annotated[Literal["cpu", "cuda"] | None, BeforeValidator(_lower)] = None
+    confidence: float | None = Field(default=None, gt=0, le=1)
+    store: _Path
+    spool: _Path | None = None
+    metrics_port: int | None = Field(default=None, ge=0, le=65535)
+    sources: list[SourceConfig] = Field(min_length=1, max_length=MAX_SOURCES)
+
+    @model_validator(mode="after")
+    def _takes_nothing_twice(self) -> Self:
+        for one, other in permutations(self.sources, 2):
+            if one.name.casefold() == other.name.casefold():
+                raise ValueError(f"two sources are named {one.name}")
+            if one.folder and other.folder and one.folder.is_relative_to(other.folder):
+                raise ValueError(f"the folder of {one.name} is within that of {other.name}")
+        for source in self.sources:
+            if source.folder and source.folder in (self.store, self.store / "photos"):
+                raise ValueError(f"the folder of {source.name} is the store: give each its own")
+        return self
+
+    @property
+    def spool_folder(self) -> Path:
+        return self.spool or self.store / "spool"
+
+
+def load_config(path: Path) -> Config:
+    """Paths in it are relative to its own folder."""
+    return read_settings(path, Config, {"folder": path.absolute().parent})

@@ -1,0 +1,97 @@
+"""Frames from a camera, a stream or a video file, through PyAV."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import av
+import numpy as np
+import simplejpeg
+
+from pockmark.ingest.config import SourceConfig
+from pockmark.pipeline.interfaces import Array
+
+OPEN_TIMEOUT_S = 10
+READ_TIMEOUT_S = 5
+
+_CAMERA_FORMATS = {"linux": "v4l2", "darwin": "avfoundation", "win32": "dshow"}
+_LIVE_OPTIONS = {
+    "rtsp_transport": "tcp",  # lost UDP packets smear frames
+    "analyzeduration": "500000",
+    "http_proxy": "",  # a camera's password goes to no proxy
+}
+_WITHOUT_CLOCK = ("mpjpeg", "mjpeg", "jpeg_pipe", "image2")
+
+
+class VideoFault(Exception):
+    """Its message is FFmpeg's short cause alone. FFmpeg's full one has the URL and its password."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    picture: av.VideoFrame
+    time_s: float  # by the video's own clock
+    arrived_at: float
+
+    def rgb(self) -> Array:
+        """Upright, as a phone's video is stored on its side."""
+        turns = round(self.picture.rotation / 90)
+        return np.ascontiguousarray(np.rot90(self.picture.to_ndarray(format="rgb24"), turns))
+
+    def jpeg(self) -> bytes:
+        return simplejpeg.encode_jpeg(self.rgb(), 95, colorsubsampling="444")
+
+
+def read_frames(source: SourceConfig, on_damage: Callable[[], None]) -> Iterator[Frame]:
+    """Until the video ends. After damage, frames are skipped up to the next keyframe."""
+    try:
+        with _open(source) as container:
+            if not container.streams.video:
+                raise VideoFault("it has no video")
+            stream = container.streams.video[0]
+            if not source.is_live:
+                stream.thread_type = "AUTO"  # faster, at a few frames of delay
+            own_clock = not source.is_live or container.format.name not in _WITHOUT_CLOCK
+            intact = False
+            for packet in container.demux(stream):
+                try:
+                    pictures = packet.decode()
+                except av.InvalidDataError:
+                    pictures, intact = [], False
+                    on_damage()
+                for picture in pictures:
+                    assert isinstance(picture, av.VideoFrame)
+                    intact = (intact or picture.key_frame) and not (
+                        picture.is_corrupt or packet.is_corrupt
+                    )
+                    if not intact:
+                        on_damage()
+                        continue
+                    time_s = picture.time if own_clock else None
+                    yield Frame(
+                        picture, time.monotonic() if time_s is None else time_s, time.time()
+                    )
+    except av.ExitError:
+        raise VideoFault("it did not answer in time") from None
+    except (av.FFmpegError, OSError) as error:
+        raise VideoFault(error.strerror or type(error).__name__) from None
+
+
+def _open(source: SourceConfig) -> av.container.InputContainer:
+    timeout = (OPEN_TIMEOUT_S, READ_TIMEOUT_S)
+    if source.video_file:
+        return av.open(f"file:{source.video_file}")
+    if source.url:
+        return av.open(source.url.get_secret_value(), options=_LIVE_OPTIONS, timeout=timeout)
+    device = str(source.device)
+    if sys.platform == "linux" and device.isdecimal():
+        device = f"/dev/video{device}"
+    elif sys.platform == "win32":
+        device = f"video={device}"
+    options = {"video_size": source.video_size} if source.video_size else {}
+    if sys.platform == "darwin":
+        options["framerate"] = "30"  # its default, 29.97, is one that few cameras offer
+    return av.open(
+        device, format=_CAMERA_FORMATS.get(sys.platform), options=options, timeout=timeout
+    )

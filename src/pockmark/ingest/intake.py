@@ -1,0 +1,61 @@
+"""A source's way into the spool."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+from pockmark.ingest.config import SourceConfig
+from pockmark.ingest.monitor import Monitor
+from pockmark.ingest.spool import Spool
+from pockmark.store.capture import Capture, new_capture
+
+
+class Stopping(Exception):
+    """The daemon is stopping."""
+
+
+@dataclass(frozen=True)
+class Intake:
+    source: SourceConfig
+    confidence: float | None
+    spool: Spool
+    monitor: Monitor
+    stop: threading.Event
+
+    def take(self, photo: bytes | None, **details: Any) -> None:
+        """Returns once the photo is on disk, however long a full disk makes that."""
+        source = self.source
+        options = source.options(self.confidence)
+        capture = new_capture(
+            photo, source=source.name, naming=source.naming, options=options, **details
+        )
+        self.put(capture, photo or b"")
+        self.monitor.count(source.name, "photos")
+
+    def put(self, capture: Capture, photo: bytes) -> None:
+        # Remembered first, and queued again at every start: a kill between the two then neither
+        # loses the photo nor lets the trigger take the same root again.
+        remember = self.source.is_live and self.source.trigger == "settle"
+        while True:
+            try:
+                if remember:
+                    self.spool.remember(capture, photo)
+                    remember = False
+                self.spool.put(capture, photo, live=self.source.is_live)
+            except OSError as error:
+                cause = f"cannot write to {self.spool.folder}: {error.strerror}"
+                self.monitor.trouble("disk", f"intake is paused, and goes on by itself: {cause}")
+                self.pause(1)
+            else:
+                self.monitor.trouble("disk", None)
+                return
+
+    def pause(self, seconds: float) -> None:
+        if self.stop.wait(seconds):
+            raise Stopping
+
+    def heard(self, state: str) -> None:
+        self.monitor.heard(self.source.name, state)
+
+    def down(self, cause: str) -> None:
+        self.monitor.state(self.source.name, cause, up=False)

@@ -1,0 +1,1 @@
+"""Where photos and their results are kept."""

@@ -1,0 +1,79 @@
+"""A capture, and the one interface through which its result is committed."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+from typing import Protocol
+
+from pockmark.engine import Engine
+from pockmark.manifest import Strict
+from pockmark.options import Options
+from pockmark.result import Result, uncounted
+from pockmark.store.names import Name, Naming
+
+
+class Capture(Strict):
+    """One appearance of a photo. The same bytes may appear many times."""
+
+    source: str  # the name of a camera or a folder
+    location: str  # where in that source it was; a later file at one location may replace it
+    path: str  # as results show it
+    is_file: bool  # a frame's path is made up, and names no sample
+    sha256: str | None  # None if it could not be read
+    taken_at: datetime
+    received_at: datetime
+    naming: Naming = Naming()
+    options: Options = Options()
+    fault: str | None = None  # why it could not be read
+
+    @property
+    def id(self) -> str:
+        """The same however often it is found or sent."""
+        identity = json.dumps([self.source, self.location, self.sha256])
+        return hashlib.sha256(identity.encode()).hexdigest()[:32]
+
+
+def new_capture(
+    photo: bytes | None,
+    *,
+    source: str,
+    path: str,
+    taken_at: float,
+    location: str | None = None,
+    is_file: bool = True,
+    naming: Naming = Naming(),  # noqa: B008
+    options: Options = Options(),  # noqa: B008
+    fault: str | None = None,
+) -> Capture:
+    return Capture(
+        source=source,
+        location=storable(location or path),
+        path=storable(path),
+        is_file=is_file,
+        sha256=None if photo is None else hashlib.sha256(photo).hexdigest(),
+        taken_at=datetime.fromtimestamp(min(max(taken_at, 0), 2**33), UTC),
+        received_at=datetime.now(UTC),
+        naming=naming,
+        options=options,
+        fault=fault,
+    )
+
+
+def storable(path: str) -> str:
+    """A file's name need not be valid Unicode, and a database's text must."""
+    return path.encode(errors="backslashreplace").decode()
+
+
+class Sink(Protocol):
+    def commit(self, capture: Capture, name: Name, photo: bytes, result: Result) -> None:
+        """Returns once all is durable, and may be repeated. Raises `StoreError` or `OSError`."""
+
+
+def scan_capture(engine: Engine, capture: Capture, photo: bytes) -> tuple[Name, Result]:
+    if capture.fault:
+        result = uncounted(engine.info, "error", capture.fault)
+    else:
+        result = engine(photo, capture.options.model_copy(update={"read_qr": True}))
+    result["source"] = capture.path
+    name = capture.naming.name_of(capture.path if capture.is_file else None, result.get("qr", []))
+    return name, result

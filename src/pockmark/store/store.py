@@ -1,0 +1,133 @@
+"""A store: a folder with a database, and each original photo under its content's hash."""
+
+import hashlib
+import json
+import re
+from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+import sqlalchemy as sa
+
+from pockmark.durable import make_folder, write_durably
+from pockmark.errors import StoreError
+from pockmark.files import STORE_FILE
+from pockmark.options import Framing, Options
+from pockmark.result import ModelInfo, Result
+from pockmark.store.capture import Capture
+from pockmark.store.database import Database
+from pockmark.store.names import Name
+from pockmark.store.tables import captures, results
+
+_AT_PLACE = sa.select(captures.c.id, captures.c.file, captures.c.received_at).where(
+    captures.c.source == sa.bindparam("source"), captures.c.location == sa.bindparam("location")
+)
+_STATUSES = sa.select(results.c.digest, results.c.options, results.c.status).where(
+    results.c.capture_id == sa.bindparam("id")
+)
+_FILE_OF = sa.select(captures.c.file).where(captures.c.sha256 == sa.bindparam("sha256")).limit(1)
+
+
+def options_key(options: Options, model: ModelInfo) -> str:
+    """Every option that changes a result, spelled one way."""
+    values = options.model_dump(exclude_none=True, exclude={"read_qr"})
+    return json.dumps({"confidence": model["confidence"]} | values, sort_keys=True)
+
+
+class Store:
+    def __init__(self, folder: Path, *, create: bool = False) -> None:
+        self.folder = folder
+        if create and not folder.is_file():
+            make_folder(folder.absolute())
+        elif not (folder / STORE_FILE).is_file():
+            raise StoreError(f"{folder} is not a store: it has no {STORE_FILE}")
+        self.database = Database(folder / STORE_FILE)
+
+    def commit(self, capture: Capture, name: Name, photo: bytes, result: Result) -> None:
+        """The photo is on disk before any row speaks of it. Committing again changes nothing."""
+        file = self._keep(capture, photo)
+        with self.database.writing() as connection:
+            place = {"source": capture.source, "location": capture.location}
+            here = connection.execute(_AT_PLACE, place).all()
+            if capture.id not in {row.id for row in here}:
+                row = capture.model_dump(include={"path", "sha256", "taken_at", "received_at"})
+                framing = capture.options.model_dump_json(
+                    include=set(Framing.model_fields), exclude_none=True
+                )
+                row |= (
+                    place | name.model_dump() | {"id": capture.id, "file": file, "options": framing}
+                )
+                connection.execute(captures.insert(), row)
+            _add_result(connection, capture.id, capture.options, result)
+            if any(row.id != capture.id for row in here):
+                self._drop_unfinished(connection, place, capture)
+
+    def add_result(self, capture_id: str, options: Options, result: Result) -> None:
+        with self.database.writing() as connection:
+            _add_result(connection, capture_id, options, result)
+
+    def photo(self, file: str) -> bytes:
+        try:
+            data = (self.folder / file).read_bytes()
+        except OSError as error:
+            raise StoreError(f"the stored photo {file} cannot be read: {error.strerror}") from error
+        if hashlib.sha256(data).hexdigest() != PurePosixPath(file).stem:
+            raise StoreError(f"the stored photo {file} is damaged")
+        return data
+
+    def _keep(self, capture: Capture, photo: bytes) -> str | None:
+        if capture.sha256 is None:
+            return None
+        with self.database.reading() as connection:
+            file = connection.scalar(_FILE_OF, {"sha256": capture.sha256})
+        suffix = PurePosixPath(capture.path).suffix.lower()
+        suffix = suffix if re.fullmatch(r"\.[a-z]{3,4}", suffix) else ""
+        file = file or f"photos/{capture.sha256[:2]}/{capture.sha256}{suffix}"
+        path = self.folder / file
+        if not path.is_file() or path.read_bytes() != photo:
+            write_durably(path, photo)
+        return str(file)
+
+    def _drop_unfinished(
+        self, connection: sa.Connection, place: dict[str, str], newcomer: Capture
+    ) -> None:
+        """A file that was bad, or only the start of itself, gives way to its next version."""
+        versions = connection.execute(_AT_PLACE.order_by(captures.c.received_at), place).all()
+        for earlier, later in pairwise(versions):
+            if newcomer.id not in (earlier.id, later.id):
+                continue
+            statuses = {row.status for row in connection.execute(_STATUSES, {"id": earlier.id})}
+            if statuses == {"error"} or self._grew(earlier.file, later.file):
+                connection.execute(captures.delete().where(captures.c.id == earlier.id))
+
+    def _grew(self, earlier: str | None, later: str | None) -> bool:
+        """Some copiers fill a file with zeros first."""
+        if not earlier or not later:
+            return False
+        try:
+            return self.photo(later).startswith(self.photo(earlier).rstrip(b"\0"))
+        except StoreError:
+            return False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
+
+
+def _add_result(
+    connection: sa.Connection, capture_id: str, options: Options, result: Result
+) -> None:
+    model = result["model"]
+    key = {
+        "capture_id": capture_id,
+        "digest": model["digest"],
+        "options": options_key(options, model),
+    }
+    for known in connection.execute(_STATUSES, {"id": capture_id}).all():
+        if (known.digest, known.options) == (key["digest"], key["options"]):
+            return
+    row = {"model": model["name"], "status": result["status"], "result": json.dumps(result)}
+    connection.execute(results.insert(), key | row | {"scanned_at": datetime.now(UTC)})

@@ -43,7 +43,7 @@ test: setup
 	$(BIN)/pytest
 
 bench: setup .venv-sahi/.ready
-	$(BIN)/python benchmarks/run.py $(ONLY)
+	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ONLY)
 
 gpu-kit: | $(UV)
 	rm -rf .gpu-kit

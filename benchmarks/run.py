@@ -4,6 +4,7 @@ import sys
 
 import accuracy
 import speed
+import streaming
 from common import NotRun
 from pockmark.cores import usable_cores
 from pockmark.runtimes.openvino_runtime import cpu_name
@@ -18,6 +19,12 @@ BENCHMARKS = {
     "leaves": accuracy.leaves,
     "roots": accuracy.roots,
     "cameras": accuracy.cameras,
+    "video": streaming.video,
+    "folder": streaming.folder,
+    "restart": streaming.restart,
+    "kills": streaming.kills,
+    "latency": streaming.latency,
+    "soak": streaming.soak,
 }
 
 if __name__ == "__main__":

@@ -149,7 +149,7 @@ class Mediamtx(contextlib.ExitStack):
         self.ports = {scheme: free_port() for scheme in ("rtsp", "rtmp", "srt")}
         self.folder = folder
         settings = {"logLevel": "error", "rtspTransports": ["tcp"], "paths": {"all_others": None}}
-        settings |= dict.fromkeys(["hls", "webrtc", "moq"], False)
+        settings |= dict.fromkeys(["hls", "webrtc"], False)
         settings |= {f"{scheme}Address": f"127.0.0.1:{port}" for scheme, port in self.ports.items()}
         settings["authInternalUsers"] = [
             {"user": "any", "permissions": [{"action": "publish"}]},
@@ -178,7 +178,7 @@ class Mediamtx(contextlib.ExitStack):
 
 
 class Publisher(threading.Thread):
-    """Plays a video file in real time. Until `play`, it repeats its first second."""
+    """Plays a video file in real time. Until `play`, it repeats its first frame."""
 
     def __init__(self, video, url, *, loop=False, start_s=0):
         super().__init__(daemon=True)
@@ -194,28 +194,23 @@ class Publisher(threading.Thread):
         self.join()
 
     def run(self):
-        options = {"rtsp_transport": "tcp"}
-        with (
-            contextlib.suppress(av.FFmpegError, OSError),
-            av.open(self.url, "w", "rtsp", options) as out,
-        ):
-            with av.open(self.video) as file:
-                stream, fps = (
-                    out.add_stream_from_template(file.streams.video[0]),
-                    file.streams.video[0].average_rate,
+        with av.open(self.video) as file, contextlib.suppress(av.FFmpegError, OSError):
+            template = file.streams.video[0]
+            with av.open(self.url, "w", "rtsp", {"rtsp_transport": "tcp"}) as out:
+                self._send(
+                    out, out.add_stream_from_template(template), round(float(template.average_rate))
                 )
-            began, sent = time.time(), 0
-            while not self.stopped.is_set() and (self.loop or not self.passes):
-                whole = self.playing.is_set()
-                self.passes += [began + sent / fps] * whole
-                with av.open(self.video) as file:
-                    packets = (packet for packet in file.demux(video=0) if packet.size)
-                    first = self.start_s * int(fps)
-                    for packet in itertools.islice(
-                        packets, first, None if whole else first + int(fps)
-                    ):
-                        if self.stopped.wait(max(0, began + sent / fps - time.time())):
-                            return
-                        packet.pts = packet.dts = round(sent / fps / packet.time_base)
-                        packet.stream, sent = stream, sent + 1
-                        out.mux(packet)
+
+    def _send(self, out, stream, fps):
+        began, sent, first = time.time(), 0, self.start_s * fps
+        while self.loop or not self.passes:
+            whole = self.playing.is_set()
+            self.passes += [began + sent / fps] * whole
+            with av.open(self.video) as file:
+                packets = (packet for packet in file.demux(video=0) if packet.size)
+                for packet in itertools.islice(packets, first, None if whole else first + 1):
+                    if self.stopped.wait(max(0, began + sent / fps - time.time())):
+                        return
+                    packet.pts = packet.dts = round(sent / fps / float(packet.time_base))
+                    packet.stream, sent = stream, sent + 1
+                    out.mux(packet)

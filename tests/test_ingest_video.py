@@ -1,6 +1,7 @@
 """Rendered bench video, from files and through a real streaming server."""
 
 import http.server
+import struct
 import threading
 import time
 from urllib.parse import quote
@@ -21,7 +22,7 @@ from support import WEEVIL, free_port, leaf_photo, root_scene, saved, total, wai
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
-    video = BenchVideo(7, seed=3, height=900, fps=10)
+    video = BenchVideo(7, seed=3, fps=10)
     video.file = tmp_path_factory.mktemp("video") / "bench.mp4"
     video.save(video.file)
     video.labels = [label for label, _, _ in video.presented]
@@ -54,14 +55,16 @@ def test_each_presentation_in_a_file_gives_one_result(rig, bench):
 def test_every_frame_and_an_interval(rig, tmp_path):
     with av.open(tmp_path / "turned.mp4", "w") as container:
         stream = container.add_stream("libx264", 10)
-        stream.width, stream.height = 320, 240
-        stream.set_display_rotation(90)
+        stream.codec_context.width, stream.codec_context.height = 320, 240
         for _ in range(25):
             container.mux(
                 stream.encode(av.VideoFrame.from_ndarray(np.zeros((240, 320, 3), np.uint8)))
             )
         container.mux(stream.encode())
-    url = str(tmp_path / "turned.mp4")
+    url, file = str(tmp_path / "turned.mp4"), bytearray((tmp_path / "turned.mp4").read_bytes())
+    # A quarter turn in the track's matrix, as a phone writes it.
+    struct.pack_into(">5i", file, file.rindex(b"tkhd") + 44, 0, 2**16, 0, -(2**16), 0)
+    (tmp_path / "turned.mp4").write_bytes(file)
     rig.configure(
         {"name": "all", "url": url, "trigger": "every"},
         {"name": "some", "url": url, "trigger": "interval", "interval_s": 1},

@@ -51,7 +51,7 @@ def read_frames(source: SourceConfig, on_damage: Callable[[], None]) -> Iterator
                 raise VideoFault("it has no video")
             stream = container.streams.video[0]
             if not source.is_live:
-                stream.thread_type = "AUTO"  # faster, at a few frames of delay
+                stream.codec_context.thread_type = "AUTO"  # faster, at a few frames of delay
             own_clock = not source.is_live or container.format.name not in _WITHOUT_CLOCK
             intact = False
             for packet in container.demux(stream):

@@ -98,7 +98,7 @@ class Sender:
             if 0 < patience_s <= PATIENCE_S:
                 return self._spool.defer(entry, patience_s)
         try:
-            self._sink.commit(capture, name, photo, result)
+            is_new = self._sink.commit(capture, name, photo, result)
         except (StoreError, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             self._monitor.trouble(
@@ -107,7 +107,8 @@ class Sender:
             self._stop.wait(4 * _RETRY_S)
             return self._spool.defer(entry, 0)
         self._monitor.trouble("store", None)
-        self._monitor.committed(capture, name, result)
+        if is_new:
+            self._monitor.committed(capture, name, result)
         self._finish(entry)
 
     def _finish(self, entry: str) -> None:

@@ -17,7 +17,7 @@ from pockmark.render.view import RootView, paint_root
 
 _Point = tuple[float, float]
 
-_FIELD_MM = 340
+_FIELD_MM = 290
 _HANDS = ((224, 172, 140), (170, 115, 80), (105, 68, 48), (70, 130, 200))  # the last is a glove
 
 
@@ -108,7 +108,7 @@ class BenchVideo:
         skin, to_skin = paint_root(view, self._px_per_mm)
         to_frame = place @ affine.zoom(self._px_per_mm) @ np.linalg.inv(to_skin)
         self._bench.lay(skin, view.silhouette().mapped(to_skin), to_frame)
-        code = qr_code(label, module_px=max(3, round(self._px_per_mm)))
+        code = qr_code(label, module_px=max(3, round(0.8 * self._px_per_mm)))
         sheet = Shape.of_box(np.array([0, 0, len(code), len(code)]))
         self._bench.lay(code, sheet, affine.shift(0.04 * self.size_wh[0], 0.06 * self.size_wh[1]))
         return self._bench.rgb
@@ -117,7 +117,7 @@ class BenchVideo:
         with av.open(str(path), "w") as container:
             options = {"preset": "ultrafast", "crf": "21", "g": str(self.fps)}
             stream = container.add_stream("libx264", self.fps, options)
-            stream.width, stream.height = self.size_wh
+            stream.codec_context.width, stream.codec_context.height = self.size_wh
             for rgb in self:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, format="rgb24")))
             container.mux(stream.encode())

@@ -65,8 +65,11 @@ def storable(path: str) -> str:
 
 
 class Sink(Protocol):
-    def commit(self, capture: Capture, name: Name, photo: bytes, result: Result) -> None:
-        """Returns once all is durable, and may be repeated. Raises `StoreError` or `OSError`."""
+    def commit(self, capture: Capture, name: Name, photo: bytes, result: Result) -> bool:
+        """Returns once all is durable: False if it was there already, and nothing changed.
+
+        Raises `StoreError` or `OSError`.
+        """
 
 
 def scan_capture(engine: Engine, capture: Capture, photo: bytes) -> tuple[Name, Result]:

@@ -44,8 +44,8 @@ class Store:
             raise StoreError(f"{folder} is not a store: it has no {STORE_FILE}")
         self.database = Database(folder / STORE_FILE)
 
-    def commit(self, capture: Capture, name: Name, photo: bytes, result: Result) -> None:
-        """The photo is on disk before any row speaks of it. Committing again changes nothing."""
+    def commit(self, capture: Capture, name: Name, photo: bytes, result: Result) -> bool:
+        """See `Sink`. The photo is on disk before any row speaks of it."""
         file = self._keep(capture, photo)
         with self.database.writing() as connection:
             place = {"source": capture.source, "location": capture.location}
@@ -59,9 +59,10 @@ class Store:
                     place | name.model_dump() | {"id": capture.id, "file": file, "options": framing}
                 )
                 connection.execute(captures.insert(), row)
-            _add_result(connection, capture.id, capture.options, result)
+            is_new = _add_result(connection, capture.id, capture.options, result)
             if any(row.id != capture.id for row in here):
                 self._drop_unfinished(connection, place, capture)
+        return is_new
 
     def add_result(self, capture_id: str, options: Options, result: Result) -> None:
         with self.database.writing() as connection:
@@ -119,7 +120,7 @@ class Store:
 
 def _add_result(
     connection: sa.Connection, capture_id: str, options: Options, result: Result
-) -> None:
+) -> bool:
     model = result["model"]
     key = {
         "capture_id": capture_id,
@@ -128,6 +129,7 @@ def _add_result(
     }
     for known in connection.execute(_STATUSES, {"id": capture_id}).all():
         if (known.digest, known.options) == (key["digest"], key["options"]):
-            return
+            return False
     row = {"model": model["name"], "status": result["status"], "result": json.dumps(result)}
     connection.execute(results.insert(), key | row | {"scanned_at": datetime.now(UTC)})
+    return True

@@ -148,10 +148,10 @@ def runtimes() -> None:
 
 
 def stages() -> None:
-    """milliseconds a photo, one photo at a time, on `tubers` and on rendered 24 MP sections"""
+    """milliseconds a photo, one photo at a time, on `tubers`, rendered 24 MP sections and trays"""
     bundle = load_bundle(WEEVIL)
     engine, columns = cpu_engine(bundle), []
-    for folder in (real("tubers"), rendered("sections", 4, 24)):
+    for folder in (real("tubers"), rendered("sections", 4, 24), rendered("tray", 4, 24)):
         photos = [file.path.read_bytes() for file in find_photos([folder])]
         stage_ms(engine, bundle.manifest, photos[:2])
         columns.append(stage_ms(engine, bundle.manifest, photos))

@@ -68,6 +68,7 @@ def test_a_password_from_the_environment_may_have_any_sign(load, monkeypatch):
         (SMALLEST + "    device: 0\n", "line 5: sources: a source needs exactly one"),
         (SMALLEST + "  - {name: Bench, folder: other}\n", "two sources are named"),
         (SMALLEST + "  - {name: inner, folder: incoming/a}\n", "within"),
+        (SMALLEST.replace("bench", "../bench"), "line 5: name: expected up to 64 letters"),
         (CAMERA + "    trigger: interval\n", "interval_s"),
         (CAMERA + "    trigger: motion\n", "line 7: trigger"),
         (CAMERA.replace("hunter2", "${UNSET_FOR_THIS_TEST}"), "UNSET_FOR_THIS_TEST is not set"),

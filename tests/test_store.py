@@ -11,7 +11,7 @@ from pockmark.bundle import load_bundle
 from pockmark.errors import StoreError
 from pockmark.ingest.spool import Spool
 from pockmark.store.capture import new_capture, scan_capture
-from pockmark.store.catalogue import list_results
+from pockmark.store.catalogue import list_captures, list_results
 from pockmark.store.store import Store
 from pockmark.store.tables import metadata
 from support import LEAF, ROOT, assert_one_line, edited_bundle, json_lines, leaf_photo, run
@@ -101,6 +101,22 @@ def test_which_versions_of_a_file_are_kept(tmp_path, leaf, versions, kept, order
         for commit in commits[::order] * 2:
             store.commit(*commit)
         assert [r["capture"]["id"] for r in list_results(store)] == [commits[n][0].id for n in kept]
+
+
+def test_an_error_gives_way_when_the_old_bytes_come_back(tmp_path, leaf):
+    with Store(tmp_path, create=True) as store:
+        for photo in (leaf_photo(), leaf_photo()[:9000], leaf_photo()):
+            store.commit(*scanned(leaf, photo))
+        assert [result["status"] for result in list_results(store)] == ["ok"]
+
+
+def test_captures_are_listed_across_pages(tmp_path, leaf, monkeypatch):
+    monkeypatch.setattr("pockmark.store.catalogue._PAGE", 2)
+    capture, *rest = scanned(leaf, leaf_photo())
+    with Store(tmp_path, create=True) as store:
+        for place in "abcde":
+            store.commit(capture.model_copy(update={"location": place, "path": place}), *rest)
+        assert sorted(row["path"] for row in list_captures(store)) == list("abcde")
 
 
 def test_many_writers_of_one_result_make_one_row(tmp_path, leaf):

@@ -46,6 +46,17 @@ def test_masks_become_outlines_on_pixel_edges(leaves):
         read_labels(leaves)
 
 
+def test_numbers_written_as_text_are_numbers(tmp_path):
+    (tmp_path / "a.jpg").touch()
+    coco = {
+        "images": [{"id": 1, "file_name": "a.jpg"}],
+        "categories": [{"id": 1, "name": "hole"}],
+        "annotations": [{"image_id": 1, "category_id": 1, "bbox": ["22", "30", "5", "6"]}],
+    }
+    (tmp_path / "labels.json").write_text(json.dumps(coco))
+    assert read_labels(tmp_path).photos[0].xyxy.tolist() == [[22, 30, 27, 36]]
+
+
 def test_no_root_is_on_two_sides_of_the_split(roots):
     photos = read_labels(roots).photos
     parts = vars(split_by_sample(photos)).values()

@@ -36,7 +36,9 @@ NO_LIMIT = 1000.0
 MAP_CONFIDENCE = 0.02
 
 _MAX_INT8_COST = 0.01  # of mAP50
-_MAX_RECALL_LOSS = 0.05  # as a share of the recall on good photos
+# As a share of the recall on good photos. A count must hold to 5%, and has other errors too.
+# Severity loses less than recall does, since the smallest lesions go first.
+MAX_RECALL_LOSS = {"holes": 0.025, "lesions": 0.05}
 _THRESHOLDS = np.arange(0.1, 0.71, 0.05).round(2)
 _BLURS_PX = (0.7, 1.0, 1.3, 1.6, 2.0, 2.5, 3.2, 4.0, 5.0, 6.5)
 _ENLARGEMENTS = (1.25, 1.5, 1.8, 2.2, 2.7, 3.3, 4.0, 5.0)
@@ -116,7 +118,7 @@ def _best_threshold(trial: Trial, photos: list[LabelledPhoto]) -> float:
 
 
 def _limits(trial: Trial, photos: list[LabelledPhoto]) -> tuple[float, float]:
-    """The enlargement and the measured blur at which recall has fallen by a twentieth."""
+    """The enlargement and the measured blur at which recall has fallen as far as it may."""
     size_px = trial.manifest.working_scale.organ_size_px
     finest = sorted(photos, key=lambda photo: -typical_size_px(photo.organs))[:40]
     good = [_at_size(photo, size_px) for photo in finest]
@@ -134,7 +136,7 @@ def _limits(trial: Trial, photos: list[LabelledPhoto]) -> tuple[float, float]:
         return recall, float(np.median(blurs))
 
     good_recall, good_blur = recall_and_blur(lambda rgb: rgb)
-    least = good_recall * (1 - _MAX_RECALL_LOSS)
+    least = good_recall * (1 - MAX_RECALL_LOSS[trial.manifest.assay])
 
     def limit(start: float, steps: Iterator[tuple[float, float]], what: str) -> float:
         last_recall, last = good_recall, start

@@ -1,5 +1,6 @@
 """Writes a bundle's model card from its manifest."""
 
+from pockmark.build.calibrate import MAX_RECALL_LOSS
 from pockmark.manifest import Manifest, NetworkSpec
 from pockmark.result import RENDERED_NOTICE
 
@@ -22,6 +23,7 @@ def model_card(manifest: Manifest) -> str:
     training, scale = manifest.training, manifest.working_scale
     photos = "rendered photos" if training.rendered else "photos"
     scores = "\n".join(f"| {_SCORE_NAMES[name]} | {v:.3f} |" for name, v in manifest.scores.items())
+    loss = MAX_RECALL_LOSS[manifest.assay]
     warning = f"**{RENDERED_NOTICE}**\n\n" if training.rendered else ""
     in_mm = f", or {scale.mm_per_px} mm a pixel if that is given" if scale.mm_per_px else ""
 
@@ -61,7 +63,7 @@ On {training.photos["test"]} other whole {photos}, through the full CPU pipeline
 | Too coarse | an organ under {scale.organ_size_px / scale.max_enlargement:.0f} px |
 | Too blurred | edges with a sigma over {manifest.max_blur_px:g} px at the working scale |
 
-Each limit is where recall fell by a twentieth as the tuning photos were reduced or blurred.
+Each limit is where recall fell by {loss:.1%} as the tuning photos were reduced or blurred.
 
 ## Licence
 

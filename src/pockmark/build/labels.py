@@ -131,7 +131,7 @@ def _coco_shape(annotation: dict[str, Any]) -> Shape:
         if not isinstance(polygons, list):
             raise ValueError("outlines must be polygons, not run-length masks")
         return Shape(np.array(max(polygons, key=len), float).reshape(-1, 2))
-    x, y, width, height = annotation["bbox"]
+    x, y, width, height = map(float, annotation["bbox"])
     return Shape.of_box(np.array([x, y, x + width, y + height]))
 
 

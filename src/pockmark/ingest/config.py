@@ -67,14 +67,18 @@ _Path = Annotated[Path, AfterValidator(_beside_config)]
 
 
 class SourceConfig(Naming, Framing):
-    name: str = Field(pattern=r"^\w[\w .-]{0,63}$")
+    name: str = Field(
+        pattern=r"^\w[\w .-]{0,63}$", description="up to 64 letters, digits, spaces and _.-"
+    )
     folder: _Path | None = None
     url: Annotated[SecretStr, AfterValidator(_url)] | None = None
     device: str | None = None
     trigger: Annotated[Literal["settle", "interval", "every"], BeforeValidator(_lower)] = "settle"
     interval_s: float | None = Field(default=None, gt=0)
     rest_s: float = Field(default=0.5, ge=0.1, le=60)
-    video_size: str | None = Field(default=None, pattern=r"^\d+x\d+$")
+    video_size: str | None = Field(
+        default=None, pattern=r"^\d+x\d+$", description="a size such as 1920x1080"
+    )
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

@@ -52,6 +52,7 @@ class Monitor:
         self.registry = prometheus.CollectorRegistry()
         self.sources = {name: SourceStatus() for name in sources}
         self.failed = False
+        self._notice: str | None = None
         self._lock = threading.Lock()
         self._troubles: dict[str, str] = {}
         own: dict[str, Any] = {"namespace": "pockmark", "registry": self.registry}
@@ -140,7 +141,7 @@ class Monitor:
             "counts": counts,
         }
         level = logging.INFO if status == "ok" else logging.WARNING
-        notice = result["model"]["notice"]
+        self._notice = notice = result["model"]["notice"]
         event(
             "result",
             f"{capture.path}: {source.last}",
@@ -160,4 +161,6 @@ class Monitor:
                 + (f"  | {source.last}" if source.last else "")
                 for name, source in self.sources.items()
             ]
-            return [printable(line) for line in (*lines, *self._troubles.values())]
+            return [
+                printable(line) for line in (*lines, self._notice, *self._troubles.values()) if line
+            ]

@@ -79,8 +79,8 @@ def _explain(error: ValidationError, model: type[BaseModel], lines: dict[Place, 
     place = problem["loc"]
     line = next((lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in lines), 1)
     key = next((part for part in reversed(place) if isinstance(part, str)), None)
+    owner = get_args(model.model_fields[str(place[0])].annotation)[0] if place[2:] else model
     if problem["type"] == "extra_forbidden":
-        owner = get_args(model.model_fields[str(place[0])].annotation)[0] if place[1:] else model
         near = difflib.get_close_matches(str(key).lower(), owner.model_fields, 1)
         hint = f"did you mean {near[0]!r}?" if near else f"keys are {', '.join(owner.model_fields)}"
         return f"line {line}: unknown key {key!r}; {hint}"
@@ -89,4 +89,6 @@ def _explain(error: ValidationError, model: type[BaseModel], lines: dict[Place, 
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "model_type":
         message = "expected lines of `key: value`"
+    elif problem["type"] == "string_pattern_mismatch":
+        message = f"expected {owner.model_fields[str(key)].description}"
     return f"line {line}: {key}: {message}" if key else f"line {line}: {message}"

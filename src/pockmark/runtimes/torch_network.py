@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import onnx
@@ -53,8 +55,11 @@ class TorchNetwork:
     def __init__(self, onnx_bytes: bytes, side_px: int, device: torch.device) -> None:
         forward, self._names = convert(onnx_bytes, device)
         self._input = torch.zeros(MAX_BATCH, side_px, side_px, 3, dtype=torch.uint8, device=device)
-        record = _capture if device.type == "cuda" else _defer
-        self._replays = {size: record(forward, self._input[:size]) for size in _BATCH_SIZES}
+        record = _defer
+        if device.type == "cuda":
+            # One graph runs at a time and is read at once, so all can share the largest's memory.
+            record = partial(_capture, pool=torch.cuda.graph_pool_handle())
+        self._replays = {size: record(forward, self._input[:size]) for size in _BATCH_SIZES[::-1]}
         self._batcher = Batcher(self._run_together, MAX_BATCH, len)
 
     def __call__(self, images: torch.Tensor) -> dict[str, Array]:
@@ -72,7 +77,9 @@ def _defer(forward: Forward, images: torch.Tensor) -> Callable[[], Sequence[torc
     return lambda: forward(images)
 
 
-def _capture(forward: Forward, images: torch.Tensor) -> Callable[[], Sequence[torch.Tensor]]:
+def _capture(
+    forward: Forward, images: torch.Tensor, pool: Any
+) -> Callable[[], Sequence[torch.Tensor]]:
     # Libraries set themselves up in their first calls, which must not be part of the graph.
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
@@ -81,7 +88,7 @@ def _capture(forward: Forward, images: torch.Tensor) -> Callable[[], Sequence[to
             forward(images)
     torch.cuda.current_stream().wait_stream(stream)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    with torch.cuda.graph(graph, pool=pool):
         outputs = forward(images)
 
     def replay(weights_in_use: Forward = forward) -> Sequence[torch.Tensor]:

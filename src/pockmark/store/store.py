@@ -94,7 +94,11 @@ class Store:
         self, connection: sa.Connection, place: dict[str, str], newcomer: Capture
     ) -> None:
         """A file that was bad, or only the start of itself, gives way to its next version."""
-        versions = connection.execute(_AT_PLACE.order_by(captures.c.received_at), place).all()
+        now = newcomer.received_at.replace(tzinfo=None)  # old bytes may have come back
+        versions = sorted(
+            connection.execute(_AT_PLACE, place),
+            key=lambda row: now if row.id == newcomer.id else row.received_at,
+        )
         for earlier, later in pairwise(versions):
             if newcomer.id not in (earlier.id, later.id):
                 continue

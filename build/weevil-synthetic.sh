@@ -20,6 +20,6 @@ whole 700 109 2.5 1
 SETS
 
 pockmark train runs/roots/* --assay holes --out runs/weevil-synthetic \
-  --organ-size 560 --minutes 20 --segmenter-minutes 44 \
+  --organ-size 560 --minutes 32 --segmenter-minutes 44 \
   --credit "Roots and tubers drawn by pockmark render, with and without marker lines. It has seen no
 real photo. The recipe is build/weevil-synthetic.sh."

@@ -118,6 +118,13 @@ def test_a_root_put_back_after_an_empty_bench_is_news():
     assert taken_from((empty, 1), (scene.rgb, 1), (empty, 1), (scene.rgb, 1)) == [1, 3]
 
 
+def test_an_unevenly_lit_bench_is_no_arm():
+    rgb = root_scene().rgb
+    y, x = np.ogrid[-1 : 1 : rgb.shape[0] * 1j, -1 : 1 : rgb.shape[1] * 1j]
+    vignetted = (rgb * (1 - 0.4 * x**2 - 0.1 * y**2)[..., None]).astype(np.uint8)
+    assert taken_from((vignetted, 1)) == [0]
+
+
 def test_focus_is_waited_for_but_not_for_ever():
     sharp = root_scene().rgb
     soft = cv2.GaussianBlur(sharp, (0, 0), 6)

@@ -44,6 +44,7 @@ class JsonLines(logging.Formatter):
 class SourceStatus:
     state: str = "starting"
     last: str = ""
+    note: str = ""
     counts: Counter[str] = field(default_factory=Counter)
 
 
@@ -158,7 +159,7 @@ class Monitor:
                 f"{name:{width}}  {source.state}  {source.counts['photos']} taken, "
                 f"{source.counts['results']} stored"
                 + (f", {n} frames dropped" if (n := source.counts["frames_dropped"]) else "")
-                + (f"  | {source.last}" if source.last else "")
+                + "".join(f"  | {text}" for text in (source.last, source.note) if text)
                 for name, source in self.sources.items()
             ]
             return [

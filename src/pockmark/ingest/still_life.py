@@ -67,6 +67,22 @@ class StillLife:
         return np.median(np.vstack([side.reshape(-1, 3) for side in rim]), axis=0)
 
     @cached_property
+    def _things(self) -> Array:
+        """Whatever stands out from the bench, which is fitted as a smooth, unevenly lit surface."""
+        y, x = np.mgrid[-1 : 1 : len(self._map) * 1j, -1 : 1 : _MAP_WIDTH * 1j]
+        terms = np.stack([x**i * y**j for i in range(5) for j in range(5 - i)], axis=2)
+        bench = self._bench_colour
+        for tolerance in (1.5, 1, 0.7):
+            bare = (
+                abs(self._map - bench).max(axis=2) < tolerance * _UNLIKE_LEVELS
+            ) & ~self._organ_map
+            known = terms[::3, ::3][bare[::3, ::3]], self._map[::3, ::3][bare[::3, ::3]]
+            bench = terms @ np.linalg.lstsq(*known, rcond=None)[0]
+        light = self._map / np.maximum(bench, 1)
+        shadow = (np.ptp(light, axis=2) < 0.1) & (light[..., 1] > 0.45)
+        return (abs(self._map - bench).max(axis=2) > _UNLIKE_LEVELS) & ~shadow
+
+    @cached_property
     def _organ_map(self) -> Array:
         to_map = affine.zoom(_MAP_WIDTH / self.pixels.size_wh[0])
         size_wh = _MAP_WIDTH, len(self._map)
@@ -85,16 +101,17 @@ class StillLife:
 
     def shows_an_arm(self, benches: list["StillLife"]) -> bool:
         """Whether something new reaches in from the edge, to an organ or in the colour of skin."""
-        new = abs(self._map - self._bench_colour).max(axis=2) > _UNLIKE_LEVELS
+        new = self._things
         # What was at the edge before belongs to the rig. Further in, an arm may cover anything.
         at_edge = np.ones_like(new)
         at_edge[1:-1, 1:-1] = False
+        red, green, blue = np.moveaxis(self._map, 2, 0)
+        skin = (red > 1.1 * green) & (red < 2 * green) & (green > blue) & (blue > 0.45 * green)
+        at_edge &= skin | ~self._organ_map  # a leaf may reach the edge, and a hand pass for a root
         for bench in benches:
             at_edge &= self._unlike(bench)
         _, blobs = cv2.connectedComponents(new.astype(np.uint8))
         widths = np.bincount(blobs[at_edge & new], minlength=1)
-        red, green, blue = np.moveaxis(self._map, 2, 0)
-        skin = (red > 1.1 * green) & (red < 2 * green) & (green > blue) & (blue > 0.45 * green)
         for blob in np.flatnonzero(widths > _LEAST_ARM_WIDTH * min(new.shape)):
             within = blobs == blob
             if self._organ_map[within].any() or skin[within].mean() > 0.5:

@@ -22,6 +22,8 @@ _WAIT_FOR_HAND_S = 8.0
 class Trigger:
     """Takes every frame."""
 
+    note = ""  # why the last frame was not taken, for the status line
+
     def __call__(self, frame: Frame) -> bool:
         return True
 
@@ -78,7 +80,9 @@ class Settle(Trigger):
 
     def _wants(self, scene: StillLife, rested_s: float) -> bool:
         if rested_s < _WAIT_FOR_HAND_S and scene.shows_an_arm(list(self._benches.values())):
+            self.note = "waiting for an arm to leave"
             return False
+        self.note = "" if scene.organs else "no root or leaf in view"
         if not scene.organs:
             if self._taken is None or scene.lacks_what_was_in(self._taken):
                 self._taken, self._benches["empty"] = None, scene

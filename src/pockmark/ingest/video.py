@@ -50,6 +50,7 @@ def run_live(intake: Intake, trigger: Trigger) -> None:
             moment = datetime.fromtimestamp(frame.arrived_at, UTC)
             path = f"{name}/{moment:%Y-%m-%dT%H-%M-%S.%f}Z.jpg"
             intake.take(frame.jpeg(), path=path, taken_at=frame.arrived_at, is_file=False)
+        intake.monitor.sources[name].note = trigger.note
 
 
 class _Newest:

@@ -18,7 +18,6 @@ from pockmark.engine import Engine, LocalEngine, Observer, cpu_engine
 from pockmark.errors import ServerError, UsageError
 from pockmark.gpu.agreement import MEAN_PIXEL_TOLERANCE, result_faults
 from pockmark.limits import MAX_BATCH
-from pockmark.manifest import ROLES
 from pockmark.options import Options
 from pockmark.parallel import ordered_map
 from pockmark.pipeline import boxes
@@ -71,10 +70,10 @@ class Check:
         from pockmark.runtimes.torch_network import TorchNetwork
 
         def network(role):
-            run = TorchNetwork(bundle.onnx(role), bundle.spec(role).side_px, torch.device("cpu"))
-            return lambda images: run(torch.from_numpy(images))
+            shape = bundle.manifest.input_shape(role)
+            return TorchNetwork(bundle.onnx(role), shape, torch.device("cpu"))
 
-        networks = Networks(*map(network, ROLES))
+        networks = Networks({role: network(role) for role in bundle.roles})
         return LocalEngine(bundle.info, Observer(bundle.manifest, open_photo, networks), 2)
 
     @cached_property
@@ -104,7 +103,7 @@ class Check:
 
     def sahi_method(self) -> Iterator[str]:
         """Decoded on the CPU, then whole-frame slices that overlap by a fifth, in batches."""
-        detector = self.torch_engines[WEEVIL].observer.networks.detector
+        detector = self.torch_engines[WEEVIL].observer.networks["detector"]
         confidence = self.bundles[WEEVIL].manifest.confidence
         import torch
 

@@ -20,7 +20,6 @@ from pockmark.bundle import load_bundle
 from pockmark.cores import usable_cores
 from pockmark.engine import cpu_engine
 from pockmark.files import find_photos
-from pockmark.manifest import ROLES
 from pockmark.runtimes.openvino_runtime import OpenVinoNetwork
 from pockmark.runtimes.quantize import FOR_CPU, quantize
 from pockmark.server.launch import serving
@@ -134,7 +133,7 @@ def runtimes() -> None:
         )
 
     for bundle in map(load_bundle, (WEEVIL, LEAF)):
-        for role in ROLES:
+        for role in bundle.roles:
             side, forms = (
                 bundle.spec(role).side_px,
                 (bundle.onnx(role), quantize(bundle.onnx(role), FOR_CPU)),

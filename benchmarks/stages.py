@@ -53,9 +53,7 @@ def stage_ms(
         return pixels
 
     own = engine.observer.networks
-    networks = Networks(
-        timed("segmenter", own.segmenter), timed("detector", own.detector), own.chunk
-    )
+    networks = Networks({role: timed(role, run) for role, run in own.by_role.items()}, own.chunk)
     watched = LocalEngine(engine.info, Observer(manifest, timed("decode", decode), networks), 1)
     with ExitStack() as patches:
         for target, name in _ON_THE_HOST.items():

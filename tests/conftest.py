@@ -1,11 +1,13 @@
 import os
 import tempfile
+from functools import cache
 
 import pytest
 from hypothesis import settings
 
 from pockmark import Scanner
 from pockmark.bundle import load_bundle
+from pockmark.render.dataset import plan_shots, write_dataset
 from rig import Rig
 from support import LEAF, WEEVIL, edited_bundle, need, unlimited
 
@@ -51,6 +53,19 @@ def server(any_scale):
 
     with serving([load_bundle(model) for model in (LEAF, WEEVIL, any_scale)], port=0) as running:
         yield running.address
+
+
+@pytest.fixture(scope="session")
+def rendered(tmp_path_factory):
+    """Folders of rendered photos with their labels, each drawn once. Not to be changed."""
+
+    @cache
+    def folder(kind, count, megapixels):
+        made = tmp_path_factory.mktemp(kind)
+        write_dataset(made, plan_shots(kind, count, seed=7002, megapixels=megapixels))
+        return made
+
+    return folder
 
 
 @pytest.fixture

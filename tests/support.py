@@ -2,12 +2,14 @@
 
 import io
 import json
+import logging
 import os
 import shutil
 import socket
 import subprocess
 import sys
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,6 +19,8 @@ import pytest
 from PIL import Image
 
 from pockmark.bundle import SHIPPED
+from pockmark.cli import main
+from pockmark.labels.read import Reading, read_labels
 from pockmark.render.dataset import encode
 from pockmark.render.leaf import photograph_leaf
 from pockmark.render.root import grow_root
@@ -82,6 +86,10 @@ def saved(rgb, format="JPEG", orientation=1, **options):
     return file.getvalue()
 
 
+def labels_in(folder, assay="holes", **reading):
+    return read_labels([folder], Reading(assay, **reading))
+
+
 def total(result):
     assert result["status"] == "ok", (result["status"], result["error"])
     return sum(result["counts"].values())
@@ -106,6 +114,25 @@ def in_fp32(manifest):
 def run(*arguments, **options):
     command = [*POCKMARK, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+
+
+def call(*arguments):
+    """Like `run`, in this process, which spares importing torch each time."""
+    out, err = io.StringIO(), io.StringIO()
+    handler, log = logging.StreamHandler(err), logging.getLogger("pockmark")
+    log.addHandler(handler)
+    try:
+        with redirect_stdout(out), redirect_stderr(err):
+            status = main(list(map(str, arguments)))
+    finally:
+        log.removeHandler(handler)
+    return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
+
+
+def succeed(*arguments):
+    done = call(*arguments)
+    assert done.returncode == 0, done.stderr
+    return done
 
 
 def json_lines(text):

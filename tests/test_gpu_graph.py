@@ -16,7 +16,6 @@ from pockmark.gpu.agreement import MEAN_PIXEL_TOLERANCE, network_faults, probe_i
 from pockmark.gpu.engines import with_precision
 from pockmark.gpu.tensorrt import build_plan
 from pockmark.limits import MAX_BATCH
-from pockmark.manifest import ROLES
 from pockmark.options import Options
 from pockmark.pipeline import affine
 from pockmark.pipeline.shape import Shape
@@ -40,6 +39,7 @@ from support import (
 
 pytestmark = pytest.mark.gpu_graph
 
+ROLES = ("segmenter", "detector")
 NETWORKS = [(model, role) for model in (LEAF, WEEVIL) for role in ROLES]
 
 
@@ -110,7 +110,7 @@ def test_results_agree_for_0_1_and_200_tiles(engines, references, bundles):
     paths = engines, references, bundles
     assert assert_agrees(*paths, empty_photo())["tiles"] == 0
     assert assert_agrees(*paths, root_photo(), region=(900, 600, 1100, 800))["tiles"] == 1
-    assert assert_agrees(*paths, root_photo(), mm_per_px=0.72)["tiles"] >= 200
+    assert assert_agrees(*paths, root_photo(), mm_per_px=0.8)["tiles"] >= 200
 
 
 def test_lesions_agree(engines, references, bundles):

@@ -1,6 +1,6 @@
 import pytest
 
-from pockmark.store.names import Naming
+from pockmark.names import Naming
 
 
 def parts(path, qr=(), **settings):

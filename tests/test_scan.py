@@ -5,18 +5,19 @@ import numpy as np
 import pytest
 
 import pockmark
-from pockmark.build.labels import read_labels
-from pockmark.build.metrics import match, r_squared, trait
+from pockmark.bundle import load_bundle
+from pockmark.evaluation.scores import score_photos
 from pockmark.gpu.agreement import result_faults
 from pockmark.pipeline import boxes
 from pockmark.pipeline.lesions import severity_level
-from pockmark.render.dataset import encode, plan_shots, write_dataset
+from pockmark.render.dataset import encode
 from pockmark.render.leaf import photograph_leaf
 from pockmark.render.scene import photograph_root
 from support import (
     LEAF,
     WEEVIL,
     empty_photo,
+    labels_in,
     leaf_photo,
     root,
     root_photo,
@@ -46,14 +47,11 @@ def test_a_result_keeps_the_contract(weevil):
     assert result["severity_pct"] is None
 
 
-def test_rendered_sections_are_found_and_add_up(tmp_path):
-    write_dataset(tmp_path, plan_shots("sections", 8, seed=7001, megapixels=3))
-    labels = read_labels(tmp_path)
-    results = pockmark.scan(tmp_path, model=WEEVIL)
-    assert [result["source"] for result in results] == [p.path.name for p in labels.photos]
-    assert match(labels.photos, results, labels.classes).map50() >= 0.9
-    true, counted = trait(labels.photos, results, "holes")
-    assert counted.sum() == pytest.approx(true.sum(), rel=0.03)
+def test_rendered_sections_are_found_and_add_up(rendered):
+    photos = labels_in(rendered("sections", 6, 2)).photos
+    scores = score_photos(load_bundle(WEEVIL), photos)
+    assert scores["map50_at_threshold"] >= 0.9
+    assert abs(scores["count_bias"]) < 0.03 * np.mean([len(photo.marks) for photo in photos])
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
@@ -206,14 +204,6 @@ def test_bad_options_are_named(bad):
 def test_too_many_tiles_are_refused(any_scale):
     result = pockmark.Scanner(any_scale, mm_per_px=10).scan(root_photo())
     assert_uncounted(result, "error", "5000 tiles")
-
-
-def test_real_leaves(data):
-    photos = [photo for photo in read_labels(data / "coffee-leaves").photos if photo.held_out]
-    results = pockmark.scan([photo.path for photo in photos], model=LEAF, confidence=0.02)
-    assert match(photos, results, ["lesion"]).map50() >= 0.8
-    results = pockmark.scan([photo.path for photo in photos], model=LEAF)
-    assert r_squared(*trait(photos, results, "lesions")) >= 0.95
 
 
 def test_every_real_leaf_is_one_ok_leaf(leaf, data):

@@ -50,7 +50,7 @@ def test_results_equal_those_in_process_with_bad_photos_among_them(server, weevi
 
 @pytest.mark.parametrize(
     ("options", "tiles"),
-    [({"region": (900, 600, 960, 660)}, range(1, 2)), ({"mm_per_px": 1.7}, range(1000, 5000))],
+    [({"region": (900, 600, 960, 660)}, range(1, 2)), ({"mm_per_px": 1.9}, range(1000, 5000))],
 )
 def test_one_tile_and_a_thousand(server, any_scale, options, tiles):
     result = Scanner(any_scale, server=server, **options).scan(root_photo())

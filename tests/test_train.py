@@ -1,140 +1,179 @@
 import json
+import shutil
 import subprocess
+from collections import Counter
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
 
-from pockmark import Scanner, UsageError
-from pockmark.build.labels import read_labels, split_by_sample
-from pockmark.build.metrics import match
-from pockmark.bundle import load_bundle, network_path
+from pockmark import Scanner
+from pockmark.build.examples import PlotExamples, TileExamples
+from pockmark.build.patches import Patch, save_patch
+from pockmark.bundle import load_bundle
 from pockmark.gpu.agreement import network_faults, probe_images
-from pockmark.render.dataset import plan_shots, write_dataset
+from pockmark.pipeline.shape import Shape
 from pockmark.render.leaf import photograph_leaf
-from pockmark.runtimes.openvino_runtime import OpenVinoNetwork, load_network
-from support import LEAF, POCKMARK, WEEVIL, assert_one_line, leaf_photo, need, run, total, wait_for
+from pockmark.runtimes.openvino_runtime import load_network
+from support import (
+    LEAF,
+    POCKMARK,
+    WEEVIL,
+    assert_one_line,
+    call,
+    empty_photo,
+    json_lines,
+    leaf_photo,
+    need,
+    succeed,
+    total,
+    wait_for,
+)
 
 
-@pytest.fixture(scope="module")
-def roots(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("roots")
-    write_dataset(folder, plan_shots("sections", 4, seed=7002, megapixels=1.5))
-    return folder
-
-
-@pytest.fixture
-def leaves(tmp_path):
+def write_leaves(folder):
     for part in ("images", "masks"):
-        (tmp_path / "leaves" / part).mkdir(parents=True)
+        (folder / part).mkdir(parents=True)
     for seed in range(4):
         scene = photograph_leaf(seed)
         mask = scene.organs[0].paint((2048, 1024))[..., None] * np.uint8([0, 176, 0])
         for x0, y0, x1, y1 in scene.xyxy.astype(int):
             mask[y0:y1, x0:x1] = (255, 0, 0)
-        (tmp_path / f"leaves/images/{seed}.JPG").write_bytes(leaf_photo(seed))
-        Image.fromarray(mask).save(tmp_path / f"leaves/masks/{seed}_mask.png")
-    return tmp_path / "leaves"
+        (folder / f"images/{seed}.JPG").write_bytes(leaf_photo(seed))
+        Image.fromarray(mask).save(folder / f"masks/{seed}_mask.png")
+    return folder
 
 
-def test_masks_become_outlines_on_pixel_edges(leaves):
-    photo = read_labels(leaves).photos[0]
-    expected = photograph_leaf(0).xyxy.astype(int)
-    assert sorted(photo.xyxy.tolist()) == sorted(expected.tolist())
-    (leaves / "masks/2_mask.png").unlink()
-    with pytest.raises(UsageError, match=r"2\.JPG has no mask"):
-        read_labels(leaves)
+def test_a_rare_class_is_oversampled_and_some_tiles_are_clean(tmp_path):
+    whole, mark = Shape.of_box([0, 0, 600, 600]), Shape.of_box([290, 290, 310, 310])
+    file = save_patch(tmp_path, np.full((600, 600, 3), 99, np.uint8), []).file
+    patches = [Patch(file, [whole], [mark], [int(n == 0)]) for n in range(50)]
+    examples, rng = TileExamples(patches, outlines=False), np.random.default_rng(0)
+    seen = Counter(tuple(examples(rng, 128).classes) for _ in range(400))
+    assert seen[1,] / seen[0,] > 5 / 49
+    assert 0.2 < seen[()] / 400 < 0.6
 
 
-def test_numbers_written_as_text_are_numbers(tmp_path):
-    (tmp_path / "a.jpg").touch()
-    coco = {
-        "images": [{"id": 1, "file_name": "a.jpg"}],
-        "categories": [{"id": 1, "name": "hole"}],
-        "annotations": [{"image_id": 1, "category_id": 1, "bbox": ["22", "30", "5", "6"]}],
-    }
-    (tmp_path / "labels.json").write_text(json.dumps(coco))
-    assert read_labels(tmp_path).photos[0].xyxy.tolist() == [[22, 30, 27, 36]]
+def test_views_are_dropped_whatever_the_score(tmp_path):
+    view = save_patch(tmp_path, np.full((99, 99, 3), 99, np.uint8), [Shape.of_box([0, 0, 99, 99])])
+    examples, rng = PlotExamples([[view, view]] * 2, [0, 1]), np.random.default_rng(0)
+    drawn = [examples(rng, 32) for _ in range(100)]
+    assert all(example.rgb[:32].any() for example in drawn)
+    assert len({(example.classes[0], example.rgb[32:].any()) for example in drawn}) == 4
 
 
-def test_no_root_is_on_two_sides_of_the_split(roots):
-    photos = read_labels(roots).photos
-    parts = vars(split_by_sample(photos)).values()
-    assert all(parts)
-    assert sum(map(len, parts)) == len(photos)
-    assert sum(len({photo.sample for photo in part}) for part in parts) == 4
-
-
-def test_map50_is_that_of_pycocotools(roots):
-    need("pycocotools")
-    from pycocotools.coco import COCO
-    from pycocotools.cocoeval import COCOeval
-
-    labels, rng = read_labels(roots), np.random.default_rng(0)
-    results, flat = [{"marks": []} for _ in labels.photos], []
-    for number, photo in enumerate(labels.photos):
-        for box, class_id in [*zip(photo.xyxy, photo.mark_classes, strict=True)] * 2:
-            box, score = box + rng.normal(0, 3, 4), rng.random()
-            results[number]["marks"].append(
-                {"xyxy": box, "class": labels.classes[class_id], "confidence": score}
-            )
-            flat.append([number + 1, *box[:2], *(box[2:] - box[:2]), score, class_id + 1])
-    truth = COCO(roots / "labels.json")
-    theirs = COCOeval(truth, truth.loadRes(np.array(flat)), "bbox")
-    theirs.params.catIds, theirs.params.maxDets = [1, 2], [1, 10, 1000]
-    theirs.evaluate()
-    theirs.accumulate()
-    ours = match(labels.photos, results, labels.classes).map50()
-    assert 0.2 < ours == pytest.approx(theirs.eval["precision"][0, :, :, 0, 2].mean(), abs=1e-6)
-
-
-@pytest.mark.parametrize("model", [LEAF, WEEVIL])
-@pytest.mark.parametrize("role", ["segmenter", "detector"])
+@pytest.mark.parametrize(
+    ("model", "role"), [(LEAF, "segmenter"), (LEAF, "detector"), (WEEVIL, "detector")]
+)
 def test_training_can_go_on_from_a_shipped_network(model, role, tmp_path):
     need("ultralytics")
     import torch
 
-    from pockmark.build.export import export, load_weights
-    from pockmark.build.networks import make_network
+    from pockmark.build.export import export
+    from pockmark.build.networks import Job, new_learner
 
     bundle = load_bundle(model)
-    spec, classes = bundle.spec(role), len(bundle.manifest.classes) if role == "detector" else 1
-    images, network = probe_images(role, spec.side_px, 4), make_network(spec.architecture, classes)
-    load_weights(network, network_path(bundle.folder, role), torch.from_numpy(images))
-    export(network, spec.side_px, tmp_path / "again.onnx")
-    again = OpenVinoNetwork((tmp_path / "again.onnx").read_bytes())
+    spec = bundle.spec(role)
+    images = probe_images(role, spec.side_px, 4)
+    job = Job(role, spec.architecture, spec.class_count, spec.side_px, 0, 0, bundle)
+    again = export(new_learner(job, torch.from_numpy(images))[0], images, tmp_path / "again.onnx")
     expected = load_network(bundle, role, reference=True)(images)
     assert list(network_faults(again, images, expected, "fp32")) == []
 
 
-def test_a_killed_run_leaves_no_bundle_and_goes_on_to_one_that_counts(roots, tmp_path):
+def test_a_killed_run_leaves_no_bundle_and_goes_on_to_one_that_counts(rendered, tmp_path):
     need("ultralytics")
-    out = tmp_path / "mine"
-    call = ["train", roots, "--assay", "holes", "--out", out, "--from", WEEVIL]
-    call += ["--minutes", 0.05, "--segmenter-minutes", 0]
-    with subprocess.Popen([*POCKMARK, *map(str, call)], stderr=subprocess.DEVNULL) as killed:
+    roots, out = rendered("sections", 6, 2), tmp_path / "my roots"
+    command = ["train", roots, "--assay", "holes", "--out", out, "--from", WEEVIL]
+    command += ["--minutes", 0.15, "--segmenter-minutes", 0]
+    with subprocess.Popen([*POCKMARK, *map(str, command)], stderr=subprocess.DEVNULL) as killed:
         try:
-            wait_for((tmp_path / "mine.training/detector.pt").exists, 200)
+            wait_for(lambda: any(tmp_path.glob("*.training/*.pt")), 200)
+            assert_one_line(call(*command), "another run")
         finally:
             killed.kill()
     assert not out.exists()
-    assert_one_line(run(*call, "--credit", "other"), "other data or options")
-    done = run(*call)
-    assert done.returncode == 0, done.stderr
-    assert "Going on" in done.stderr
-    assert [path.name for path in tmp_path.iterdir()] == ["mine"]
+    assert_one_line(call(*command, "--organ-size", 400), "other data or options")
+    assert "Going on" in succeed(*command).stderr
+    assert list(tmp_path.iterdir()) == [out]
     assert "rendered" in (out / "MODEL_CARD.md").read_text()
-    assert json.loads((out / "manifest.json").read_text())["scores"]["map50"] > 0.5
-    assert total(Scanner(out).scan(max(read_labels(roots).photos, key=lambda p: len(p.marks)).path))
-    assert_one_line(run(*call), "never overwritten")
+    assert load_bundle(out).manifest.scores["map50"] > 0.5
+    results = list(Scanner(out).scan_all(roots))
+    assert sum(map(total, results)) > 100
+    assert results[0]["model"]["name"] == "my-roots"
+    assert_one_line(call(*command), "--overwrite")
+    assert_one_line(call(*command, "--out", roots, "--overwrite"), "not a bundle")
 
 
-def test_a_lesion_bundle_trains_both_networks(leaves, tmp_path):
+def test_a_lesion_bundle_trains_both_networks_and_replaces_only_when_asked(tmp_path):
     need("ultralytics")
-    brief = ["--minutes", 0.02, "--segmenter-minutes", 0.02, "--from", LEAF]
-    done = run("train", leaves, "--assay", "lesions", "--out", tmp_path / "spots", *brief)
-    assert done.returncode == 0, done.stderr
-    trained, start = load_bundle(tmp_path / "spots"), load_bundle(LEAF)
-    assert trained.manifest.segmenter.sha256 != start.manifest.segmenter.sha256
-    assert trained.manifest.detector.sha256 != start.manifest.detector.sha256
-    assert "severity_rmse" in trained.manifest.scores
+    out = shutil.copytree(load_bundle(LEAF).folder, tmp_path / "spots")
+    brief = ["--minutes", 0.05, "--from", LEAF, "--overwrite"]
+    succeed("train", write_leaves(tmp_path / "leaves"), "--assay", "lesions", "--out", out, *brief)
+    trained, start = load_bundle(out), load_bundle(LEAF)
+    assert all(trained.spec(role).sha256 != start.spec(role).sha256 for role in start.roles)
+    assert {"severity_rmse", "pixel_iou"} <= set(trained.manifest.scores)
+
+
+def test_canopy_end_to_end_on_the_real_tomato_files(data, tmp_path):
+    need("ultralytics")
+    folder, out = data / "tomato-canopy", tmp_path / "tomato"
+    succeed("train", folder, "--assay", "canopy", "--out", out, "--minutes", 0.05)
+    results = json_lines(succeed("scan", folder, "--model", out, "--jsonl").stdout)
+    assert [(r["status"], list(r["counts"]), r["damaged_pct"]) for r in results] == [
+        ("ok", ["green", "red"], None)
+    ] * 6
+
+
+@pytest.fixture(scope="module")
+def plots(rendered, tmp_path_factory):
+    """Barely trained: `make bench` measures how well it learns."""
+    need("ultralytics")
+    folder, out = rendered("plots", 5, 0.3), tmp_path_factory.mktemp("bundles") / "plots"
+    options = ["--minutes", 0.05, "--whole-photo", "--backbone", "none"]
+    succeed("train", folder, "--assay", "plot-score", "--out", out, *options)
+    return folder, Scanner(out), out
+
+
+def test_a_plot_is_scored_from_one_view_two_or_a_video(plots, tmp_path):
+    folder, scanner, _ = plots
+    top, bottom = (folder / f"plot7002-003 {side}.jpg" for side in ("top", "bottom"))
+    with av.open(tmp_path / "p1.mp4", "w") as video:
+        first = Image.open(top).resize((672, 448))
+        stream = video.add_stream("libx264", 10, width=672, height=448)
+        for picture in [first] * 8 + [Image.open(bottom).resize(first.size)] * 8:
+            video.mux(stream.encode(av.VideoFrame.from_image(picture)))
+        video.mux(stream.encode())
+    both, [filmed] = scanner.scan(top, bottom), scanner.scan_all(tmp_path)
+    for result, views in ((scanner.scan(top), 1), (both, 2), (filmed, 8)):
+        chances = result["probabilities"]
+        assert (result["views"], list(chances)) == (views, ["1", "3", "5", "7", "9"])
+        assert sum(chances.values()) == pytest.approx(1, abs=1e-3)
+        assert chances[str(result["score"])] == max(chances.values())
+    assert scanner.scan(bottom, top)["probabilities"] == pytest.approx(
+        both["probabilities"], abs=2e-4
+    )
+    broken = scanner.scan(top, empty_photo()[:900])
+    assert (broken["status"], broken["score"], broken["error"][:6]) == ("error", None, "view 2")
+    assert "video" in scanner.scan((tmp_path / "p1.mp4").read_bytes()[:2000])["error"]
+
+
+def test_plots_through_triton_a_store_and_an_evaluation(plots, tmp_path):
+    need("pytriton")
+    from pockmark.server.launch import serving
+
+    folder, scanner, out = plots
+    expected = list(scanner.scan_all(folder))
+    assert [result["views"] for result in expected] == [2] * 5
+    with serving([load_bundle(out)], port=0) as server:
+        assert list(Scanner(out, server=server.address).scan_all(folder)) == expected
+    table = succeed(
+        "scan", folder, "--model", out, "--store", tmp_path / "store", "--out", tmp_path
+    )
+    assert "P(9)" in table.stdout
+    assert "probability_9" in (tmp_path / "results.csv").read_text()
+    stored = json_lines(succeed("export", tmp_path / "store", "--format", "jsonl").stdout)
+    assert Counter((r["sample"], r["views"]) for r in stored).most_common()[-1][1] == 2
+    report = succeed("evaluate", folder, "--model", out, "--out", tmp_path, "--jsonl").stdout
+    assert len(json.loads(report)["photos"]) == 1

@@ -9,12 +9,13 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from pockmark.errors import BundleError, too_new
-from pockmark.manifest import FORMAT_VERSION, ROLES, Manifest, NetworkSpec, Role, first_problem
-from pockmark.result import RENDERED_NOTICE, ModelInfo
+from pockmark.manifest import FORMAT_VERSION, Manifest, NetworkSpec, Role, first_problem
+from pockmark.result import ModelInfo
 
 SHIPPED = Path(__file__).parent / "bundles"
 MANIFEST_FILE = "manifest.json"
 CARD_FILE = "MODEL_CARD.md"
+TRAINED_ON_FILE = "trained-on.txt"
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,20 @@ class Bundle:
             assay=self.manifest.assay,
             classes=list(self.manifest.classes),
             confidence=self.manifest.confidence,
-            notice=RENDERED_NOTICE if self.manifest.training.rendered else None,
+            notice=notice_of(self.manifest),
         )
 
     def spec(self, role: Role) -> NetworkSpec:
-        return self.manifest.segmenter if role == "segmenter" else self.manifest.detector
+        return self.manifest.networks[role]
+
+    @property
+    def roles(self) -> list[Role]:
+        return list(self.manifest.networks)
+
+    def trained_on(self) -> set[str]:
+        """The fingerprints of the photos that trained or tuned it, where they are known."""
+        path = self.folder / TRAINED_ON_FILE
+        return set(path.read_text().split()) if path.exists() else set()
 
     def onnx(self, role: Role) -> bytes:
         path = network_path(self.folder, role)
@@ -46,6 +56,18 @@ class Bundle:
         if hashlib.sha256(data).hexdigest() != self.spec(role).sha256:
             raise BundleError(f"damaged bundle: {path} does not match its manifest's checksum")
         return data
+
+
+def fingerprint(sha256: str) -> str:
+    return sha256[:12]
+
+
+def notice_of(manifest: Manifest) -> str | None:
+    if not manifest.training.rendered:
+        return None
+    things = {"canopy": "leaves", "plot-score": "plots"}.get(manifest.assay, manifest.assay)
+    figures = "scores" if manifest.assay == "plot-score" else "counts"
+    return f"This model learned from rendered {things}, not real ones. Check its {figures} by eye."
 
 
 def network_path(folder: Path, role: Role) -> Path:
@@ -88,7 +110,7 @@ def load_bundle(model: str | os.PathLike[str]) -> Bundle:
     # Of the fields as written, so that neither line endings nor a later default can change it.
     digest = hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
     bundle = Bundle(folder, manifest, digest)
-    for role in ROLES:
+    for role in bundle.roles:
         bundle.onnx(role)
     return bundle
 

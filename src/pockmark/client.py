@@ -4,6 +4,7 @@ import json
 import os
 import re
 import time
+from collections.abc import Sequence
 
 import numpy as np
 import tritonclient.grpc as triton
@@ -63,20 +64,18 @@ class RemoteEngine:
                 f"the server at {address} does not serve a model named {self._name!r}"
             )
         # Even an empty photo's result names the model.
-        self.info = self._infer(b"", Options())["model"]
+        self.info = self(b"", Options())["model"]
         if local and local.digest != self.info["digest"]:
             raise BundleError(f"the server at {address} has another version of {self._name!r}")
 
-    def __call__(self, data: bytes, options: Options) -> Result:
-        if data:
-            check_file_size(len(data))
-        return self._infer(data, options)
-
-    def _infer(self, data: bytes, options: Options) -> Result:
-        values = {"PHOTO": data, "OPTIONS": options.model_dump_json(exclude_none=True).encode()}
+    def __call__(self, data: bytes | Sequence[bytes], options: Options) -> Result:
+        views = [data] if isinstance(data, bytes) else list(data)
+        if size_bytes := sum(map(len, views)):
+            check_file_size(size_bytes)
+        values = {"PHOTO": views, "OPTIONS": [options.model_dump_json(exclude_none=True).encode()]}
         inputs = [
-            triton.InferInput(name, [1], "BYTES").set_data_from_numpy(np.array([value], object))
-            for name, value in values.items()
+            triton.InferInput(name, [len(of)], "BYTES").set_data_from_numpy(np.array(of, object))
+            for name, of in values.items()
         ]
         give_up_at = None
         while True:

@@ -9,6 +9,10 @@ class UsageError(PockmarkError):
     """The call itself is wrong: an option out of range, a missing path or a missing extra."""
 
 
+class SheetError(UsageError):
+    """A CSV file or a workbook cannot be read, or lacks a column."""
+
+
 class BundleError(PockmarkError):
     """A model is unknown, damaged or too new."""
 
@@ -27,6 +31,10 @@ class StoreError(PockmarkError):
 
 class EngineError(PockmarkError):
     """A TensorRT engine cannot be built or run, or it disagrees with the reference."""
+
+
+class UnsupportedNetwork(EngineError):
+    """TensorRT cannot take a network at all."""
 
 
 class ServerError(PockmarkError):

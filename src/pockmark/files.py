@@ -4,16 +4,19 @@ import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pockmark.errors import PhotoError, UsageError
 from pockmark.limits import check_file_size
+from pockmark.names import group_views
 
 PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".webp", ".bmp"}
     | {".heic", ".heif", ".hif"}
 )
+
+VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"})
 
 # Ends the name of a photo that `--out` drew on, which must not be counted as a new one.
 DRAWN_SUFFIX = ".marks.jpg"
@@ -27,16 +30,25 @@ _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Informat
 class PhotoFile:
     path: Path
     source: str
+    other_views: tuple["PhotoFile", ...] = ()  # of the same plot
+
+    @property
+    def views(self) -> tuple["PhotoFile", ...]:
+        return (self, *self.other_views)
 
 
-def find_photos(paths: Iterable[str | os.PathLike[str]]) -> list[PhotoFile]:
+def find_photos(
+    paths: Iterable[str | os.PathLike[str]], suffixes: frozenset[str] = PHOTO_SUFFIXES
+) -> list[PhotoFile]:
     """Every photo named or in a folder named, once, with its path below their common folder."""
     given = [Path(os.path.abspath(path)) for path in paths]
     found: dict[Path, None] = {}
     for path in given:
         if not path.exists():
             raise UsageError(f"no such file or folder: {path}")
-        below = [name for name, _ in walk_photos(path, _refuse)] if path.is_dir() else [""]
+        below = [""]
+        if path.is_dir():
+            below = [name for name, _ in walk_photos(path, _refuse, suffixes)]
         found.update(dict.fromkeys(path / name for name in sorted(below, key=natural_order)))
     if not found:
         return []
@@ -47,12 +59,19 @@ def find_photos(paths: Iterable[str | os.PathLike[str]]) -> list[PhotoFile]:
     return [PhotoFile(path, path.relative_to(root).as_posix()) for path in found]
 
 
+def find_plots(paths: Iterable[str | os.PathLike[str]]) -> list[PhotoFile]:
+    """Like `find_photos`, with videos, and with the views of each plot together."""
+    files = find_photos(paths, PHOTO_SUFFIXES | VIDEO_SUFFIXES)
+    plots = group_views([file.source for file in files])
+    return [replace(files[at], other_views=tuple(files[o] for o in rest)) for at, *rest in plots]
+
+
 def _refuse(fault: str) -> None:
     raise UsageError(fault)
 
 
 def walk_photos(
-    folder: Path, on_fault: Callable[[str], None]
+    folder: Path, on_fault: Callable[[str], None], suffixes: frozenset[str] = PHOTO_SUFFIXES
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Each photo's path below a folder, in no order. Hidden files and stores are passed over."""
     visited, waiting = set(), deque([("", str(folder))])
@@ -77,7 +96,7 @@ def walk_photos(
                 (waiting.append if entry.is_symlink() else waiting.appendleft)(
                     (f"{prefix}{name}/", entry.path)
                 )
-            elif os.path.splitext(name)[1].lower() in PHOTO_SUFFIXES:
+            elif os.path.splitext(name)[1].lower() in suffixes:
                 yield prefix + name, entry
 
 

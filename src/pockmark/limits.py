@@ -5,6 +5,7 @@ from pockmark.errors import PhotoError
 MAX_MEGAPIXELS = 250
 MAX_MEGABYTES = 300
 MAX_TILES = 5_000
+MAX_VIEWS = 16  # of one plot
 
 # Images in one call of a network. Engine profiles and Triton's batches both come from this.
 MAX_BATCH = 64

@@ -1,14 +1,21 @@
 """A bundle's manifest: everything that decides a result."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 FORMAT_VERSION = 1
 
-Assay = Literal["holes", "lesions"]
-Role = Literal["segmenter", "detector"]
-ROLES: tuple[Role, ...] = ("segmenter", "detector")
+Assay = Literal["holes", "lesions", "canopy", "plot-score"]
+Role = Literal["segmenter", "detector", "scorer"]
+
+USUAL_CLASSES: dict[Assay, tuple[str, ...]] = {
+    "holes": ("fecal", "no_fecal"),
+    "lesions": ("lesion",),
+    "canopy": ("healthy", "partial", "severe"),
+    "plot-score": (),
+}
+SCORES = tuple("123456789")
 
 # A bundle's name also names a Triton model and its folder.
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
@@ -29,18 +36,23 @@ def first_problem(error: ValidationError) -> str:
     return f"{where}: {message}{shown}" if where else message
 
 
+def draws_outlines(architecture: str) -> bool:
+    return architecture.endswith("-seg") or architecture.startswith("mask-rcnn")
+
+
 class NetworkSpec(Strict):
     architecture: str
     side_px: int = Field(ge=64, le=2048, multiple_of=32)
     class_count: int = Field(ge=1)
     cpu_precision: Literal["fp32", "int8"] = "fp32"
+    batched: bool = True  # False for a graph that takes one image a call
     sha256: str
 
 
 class WorkingScale(Strict):
     """Photos are scaled so that an organ has this size, or a pixel this width if it is known."""
 
-    organ_size_px: _Positive  # the root of its area
+    organ_size_px: _Positive  # the root of its area; without a segmenter, of the photo's
     mm_per_px: _Positive | None = None
     max_enlargement: _Positive  # a photo that needs more is too coarse
 
@@ -57,26 +69,46 @@ class Manifest(Strict):
     name: str = Field(pattern=NAME_PATTERN)
     assay: Assay
     classes: tuple[str, ...] = Field(min_length=1)
-    segmenter: NetworkSpec
-    detector: NetworkSpec
+    segmenter: NetworkSpec | None  # without one, the whole photo is the organ
+    detector: NetworkSpec | None = None
+    scorer: NetworkSpec | None = None  # in the detector's place, for plots
     working_scale: WorkingScale
     overlap_px: int = Field(ge=0)
     confidence: _Share
+    least_confidence: _Share = 0.02  # below it, noise fills a tile's top K
     organ_confidence: _Share
     max_blur_px: _Positive
     training: Training
     scores: dict[str, float] = {}
 
     @property
+    def networks(self) -> dict[Role, NetworkSpec]:
+        return {role: spec for role in get_args(Role) if (spec := getattr(self, role))}
+
+    @property
+    def main_role(self) -> Role:
+        return "scorer" if self.assay == "plot-score" else "detector"
+
+    @property
     def tile_px(self) -> int:
-        return self.detector.side_px
+        return self.networks[self.main_role].side_px
+
+    def input_shape(self, role: Role) -> tuple[int, int, int]:
+        """A scorer's image is its two views, one above the other."""
+        side_px = self.networks[role].side_px
+        return side_px * (2 if role == "scorer" else 1), side_px, 3
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
+        if set(self.networks) - {"segmenter"} != {self.main_role}:
+            raise ValueError(f"the {self.assay} assay needs a {self.main_role}")
+        main = self.networks[self.main_role]
         if 2 * self.overlap_px > self.tile_px:
             raise ValueError(f"overlap_px is {self.overlap_px}, over half of a tile")
-        if not len(set(self.classes)) == len(self.classes) == self.detector.class_count:
-            raise ValueError(f"classes must be {self.detector.class_count} different names")
-        if self.detector.architecture.endswith("-seg") != (self.assay == "lesions"):
-            raise ValueError("the lesions assay, and no other, needs a -seg detector for outlines")
+        if not len(set(self.classes)) == len(self.classes) == main.class_count:
+            raise ValueError(f"classes must be {main.class_count} different names")
+        if draws_outlines(main.architecture) != (self.assay == "lesions"):
+            raise ValueError("the lesions assay, and no other, needs a detector of outlines")
+        if self.assay == "plot-score" and not set(self.classes) <= set(SCORES):
+            raise ValueError("the classes of plot-score must be scores of 1 to 9")
         return self

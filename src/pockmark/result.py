@@ -1,10 +1,9 @@
 """The result of one photo: a plain dictionary, the same in Python, in JSON and over gRPC."""
 
+from collections.abc import Mapping
 from typing import Literal, NotRequired, TypedDict
 
 Status = Literal["ok", "no_organ", "retake", "error"]
-
-RENDERED_NOTICE = "This model learned from rendered holes, not real ones. Check its counts by eye."
 
 
 class ModelInfo(TypedDict):
@@ -52,6 +51,10 @@ class Result(TypedDict):
     level: str | None
     organs: list[Organ]
     marks: list[Mark]
+    damaged_pct: NotRequired[float | None]  # canopy
+    score: NotRequired[int | None]  # plot-score, like the next two
+    probabilities: NotRequired[dict[str, float] | None]
+    views: NotRequired[int]
     qr: NotRequired[list[str]]  # the codes in view, if asked for
 
 
@@ -60,7 +63,7 @@ def uncounted(
 ) -> Result:
     """A result with no counts, which is not the same as counts of zero."""
     width, height = size_wh or (None, None)
-    return Result(
+    result = Result(
         source="",
         status=status,
         error=error,
@@ -74,3 +77,26 @@ def uncounted(
         organs=[],
         marks=[],
     )
+    if model["assay"] == "canopy":
+        result["damaged_pct"] = None
+    elif model["assay"] == "plot-score":
+        result.update({"score": None, "probabilities": None, "views": 0})
+    return result
+
+
+def damaged_pct(counts: Mapping[str, float]) -> float | None:
+    """The share of leaves that are not healthy. None without leaves, or without that class."""
+    total = sum(counts.values())
+    healthy = [count for name, count in counts.items() if name.casefold() == "healthy"]
+    return round(100 * (1 - sum(healthy) / total), 2) if total and healthy else None
+
+
+def headline(result: Result) -> str | None:
+    """What a result says beside its counts."""
+    if result["severity_pct"] is not None:
+        return f"severity {result['severity_pct']:.2f}%, level {result['level']}"
+    if (damaged := result.get("damaged_pct")) is not None:
+        return f"{damaged:.1f}% damaged"
+    if probabilities := result.get("probabilities"):
+        return f"score {result['score']}, at {max(probabilities.values()):.0%}"
+    return None

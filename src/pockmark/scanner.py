@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 
 from pockmark.engine import open_engine
 from pockmark.errors import PhotoError, ScanError
-from pockmark.files import PhotoFile, find_photos, read_photo
+from pockmark.files import PhotoFile, find_photos, find_plots, read_photo
 from pockmark.options import Options
 from pockmark.parallel import ordered_map
 from pockmark.result import ModelInfo, Result, uncounted
@@ -40,10 +40,12 @@ class Scanner:
     def model(self) -> ModelInfo:
         return self.engine.info
 
-    def scan(self, photo: StrPath | bytes, *, source: str | None = None) -> Result:
-        """One photo, as a path or as encoded bytes."""
+    def scan(
+        self, photo: StrPath | bytes, *views: StrPath | bytes, source: str | None = None
+    ) -> Result:
+        """One photo, as a path or as encoded bytes. A plot may have more views, or be a video."""
         try:
-            data = photo if isinstance(photo, bytes) else read_photo(Path(photo))
+            data = [v if isinstance(v, bytes) else read_photo(Path(v)) for v in (photo, *views)]
             result = self.engine(data, self.options)
         except (PhotoError, ScanError) as error:
             result = uncounted(self.model, "error", str(error))
@@ -53,13 +55,17 @@ class Scanner:
     def scan_all(self, paths: StrPath | Iterable[StrPath]) -> Iterator[Result]:
         """Files and folders, several photos at once. Results come in order, as they are ready."""
         return self.scan_files(
-            find_photos([paths] if isinstance(paths, str | os.PathLike) else paths)
+            self.find([paths] if isinstance(paths, str | os.PathLike) else paths)
         )
 
+    def find(self, paths: Iterable[StrPath]) -> list[PhotoFile]:
+        return (find_plots if self.model["assay"] == "plot-score" else find_photos)(paths)
+
     def scan_files(self, files: Iterable[PhotoFile]) -> Iterator[Result]:
-        return ordered_map(
-            lambda file: self.scan(file.path, source=file.source), files, self.engine.concurrency
-        )
+        def scan_one(file: PhotoFile) -> Result:
+            return self.scan(*(view.path for view in file.views), source=file.source)
+
+        return ordered_map(scan_one, files, self.engine.concurrency)
 
     def close(self) -> None:
         self.engine.close()

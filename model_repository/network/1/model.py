@@ -13,8 +13,9 @@ class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         bundle, role = backend.bundle_of(args), cast(Role, backend.parameters(args)["role"])
         self.network = load_network(bundle, role)
-        side_px = bundle.spec(role).side_px
-        self.network(np.zeros((4, side_px, side_px, 3), np.uint8))  # warm before ready
+        self.network(
+            np.zeros((2, *bundle.manifest.input_shape(role)), np.uint8)
+        )  # warm before ready
 
     def execute(self, requests: list[Any]) -> list[Any]:
         batches = [backend.tensor(request, "images") for request in requests]

@@ -8,6 +8,7 @@ import numpy as np
 
 from pockmark.build.patches import Patch, save_patch
 from pockmark.render.bench import Bench
+from pockmark.render.plot import DAMAGE, harvest, photograph_plot
 from pockmark.render.props import make_label
 
 _SIZE_WH = (768, 512)
@@ -19,13 +20,13 @@ def make_collages(frames: list[Patch], folder: Path, count: int) -> list[Patch]:
     collages = []
     for rng in np.random.default_rng(0).spawn(count):
         bench = Bench(rng, _SIZE_WH)
-        wanted = int(rng.choice([0, 1, 1, 2, 2, 3, 4, 6, 9, 14]))
+        wanted = int(rng.choice([0, 1, 1, 2, 2, 3, 4, 6, 9, 14])) * bool(cutouts)
         size_px = rng.uniform(110, 330) / math.sqrt(wanted + 0.5)
-        bench.add_props(int(rng.integers(3)), rng.uniform(1, 3))
+        bench.add_props(int(rng.integers(3 if wanted else 7)), rng.uniform(1, 3))
         if rng.random() < 0.3:
             bench.add(make_label(rng, f"PLOT {rng.integers(999)}"), rng.uniform(1, 3))
         organs = []
-        for index in rng.integers(len(cutouts), size=wanted):
+        for index in rng.integers(len(cutouts) or 1, size=wanted):
             frame, organ = cutouts[index]
             scale = size_px * rng.uniform(0.7, 1.2) / math.sqrt(organ.area)
             if (to_photo := bench.find_room(organ, scale)) is None:
@@ -36,3 +37,11 @@ def make_collages(frames: list[Patch], folder: Path, count: int) -> list[Patch]:
             organs.append(organ.mapped(to_photo))
         collages.append(save_patch(folder, bench.photograph(), organs))
     return collages
+
+
+def rendered_plots(folder: Path, count: int) -> list[Patch]:
+    plots = (
+        harvest(rng, rng.choice(list(DAMAGE))) for rng in np.random.default_rng(0).spawn(count)
+    )
+    scenes = (photograph_plot(plot, 0, megapixels=0.5) for plot in plots)
+    return [save_patch(folder, scene.rgb, scene.organs) for scene in scenes]

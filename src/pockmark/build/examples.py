@@ -1,7 +1,9 @@
 """Random training examples, cut by the code that cuts them in serving."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -10,11 +12,15 @@ from numpy.random import Generator
 from pockmark.build.patches import Patch
 from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.interfaces import MASK_STRIDE, Array, Views
+from pockmark.pipeline.plot import pair_up, plot_frame, plot_picture
 from pockmark.pipeline.segment import close_up, overview, square_views
 from pockmark.pipeline.shape import Shape
 from pockmark.pipeline.tile import keep_mask
 
-_ON_A_MARK = 0.6  # the other tiles fall anywhere on an organ, and many are clean
+HEAP_PX = 384  # a plot has many small roots
+
+_DROPPED_VIEW = 0.4
+_ON_A_MARK = 0.5  # the other tiles fall anywhere on an organ, and many are clean
 
 
 @dataclass(frozen=True)
@@ -25,23 +31,31 @@ class Example:
     masks: Array  # the covered share of each cell; empty for a network without outlines
 
 
+Examples: TypeAlias = Callable[[Generator, int], Example]
+
+
 class TileExamples:
     """Tiles for the detector."""
 
     def __init__(self, patches: list[Patch], *, outlines: bool) -> None:
         self._patches, self._outlines = patches, outlines
-        weights = np.sqrt([len(patch.marks) + 2 for patch in patches])
-        self._chances = weights / weights.sum()
+        self._marks = [(patch, mark) for patch in patches for mark in patch.marks]
+        classes = np.array([class_id for patch in patches for class_id in patch.mark_classes], int)
+        crowds = np.array([len(patch.marks) for patch, _ in self._marks])
+        # Marks of a rare class are drawn more often, and those of a crowded organ less.
+        self._chances = np.cumsum(np.bincount(classes)[classes] ** -0.75 * crowds**-0.5)
 
     def __call__(self, rng: Generator, side_px: int) -> Example:
-        patch = self._patches[rng.choice(len(self._patches), p=self._chances)]
-        organ = patch.organs[0]
-        step = patch.px_per_working_px * math.exp(rng.triangular(-0.5, 0, 0.5))
-        if patch.marks and rng.random() < _ON_A_MARK:
-            centre = boxes.centres(patch.marks[rng.integers(len(patch.marks))].xyxy)
-            centre = centre + rng.uniform(-0.45, 0.45, 2) * side_px * step
+        zoom = math.exp(rng.triangular(-0.5, 0, 0.5))
+        if self._marks and rng.random() < _ON_A_MARK:
+            patch, mark = self._marks[self._chances.searchsorted(rng.random() * self._chances[-1])]
+            organ, step = patch.organs[0], patch.px_per_working_px * zoom
+            centre = boxes.centres(mark.xyxy) + rng.uniform(-0.45, 0.45, 2) * side_px * step
         else:
-            centre = organ.outline[rng.integers(len(organ.outline), size=2)].mean(axis=0)
+            patch = self._patches[rng.integers(len(self._patches))]
+            organ, step = patch.organs[0], patch.px_per_working_px * zoom
+            ends = organ.outline[rng.integers(len(organ.outline), size=3)]
+            centre = rng.dirichlet([0.6] * 3) @ ends
         # A turned box is no longer tight, so only outlines may turn freely.
         angle = rng.uniform(0, 2 * math.pi) if self._outlines else rng.integers(4) * math.pi / 2
         stretch = math.exp(rng.uniform(-0.1, 0.1))
@@ -75,13 +89,13 @@ class TileExamples:
 class FrameExamples:
     """Overviews and close-ups for the segmenter."""
 
-    def __init__(self, patches: list[Patch]) -> None:
-        self._patches = patches
+    def __init__(self, patches: list[Patch], *, heaps: bool = False) -> None:
+        self._patches, self._heaps = patches, heaps
 
     def __call__(self, rng: Generator, side_px: int) -> Example:
         patch = self._patches[rng.integers(len(self._patches))]
         pixels = patch.pixels()
-        kind = rng.random()
+        kind = 1 if self._heaps else rng.random()  # a heap gets no close-ups
         if kind < 0.45 and patch.organs:
             view = close_up(patch.organs[rng.integers(len(patch.organs))], side_px)
             change = affine.shift(*rng.normal(0, 0.025 * side_px, 2))
@@ -94,15 +108,51 @@ class FrameExamples:
             change = change @ affine.zoom(*rng.uniform(0.12, 0.45, 2))
         else:
             view = overview(pixels.size_wh, side_px)
+            if self._heaps:  # a crop is a part of the overview, at its scale
+                view = view @ _about(side_px, affine.zoom(side_px / HEAP_PX))
             angle = rng.integers(4) * math.pi / 2 + (rng.random() < 0.3) * rng.uniform(-0.8, 0.8)
             step = math.exp(rng.triangular(-0.4, 0, 0.5))
             change = affine.shift(*rng.normal(0, 0.04 * side_px, 2)) @ affine.turn(angle)
             change = change @ affine.zoom(step * rng.choice([-1, 1]), step)
-        middle = affine.shift(side_px / 2, side_px / 2)
-        to_patch = view @ middle @ change @ np.linalg.inv(middle)
+        to_patch = view @ _about(side_px, change)
         rgb = _another_camera(pixels.cut(square_views([to_patch], side_px))[0], rng, strength=1.5)
         organs = [organ.mapped(np.linalg.inv(to_patch)) for organ in patch.organs]
         return _labelled(rgb, organs, [0] * len(organs), True, 16)
+
+
+class PlotExamples:
+    """Two views for the scorer, of each score equally often."""
+
+    def __init__(self, plots: list[list[Patch]], scores: list[int]) -> None:
+        self._plots, self._scores = plots, scores
+        weights = 1 / np.bincount(scores)[scores]
+        self._chances = weights / weights.sum()
+
+    def __call__(self, rng: Generator, side_px: int) -> Example:
+        index = rng.choice(len(self._plots), p=self._chances)
+        views = self._plots[index]
+        half = (len(views) + 1) // 2
+        pair = [part[rng.integers(len(part))] for part in (views[:half], views[half:]) if part]
+        # Lightly damaged plots often have one photo, and a black view must not give that away.
+        shown = rng.permutation(len(pair))[: 1 if rng.random() < _DROPPED_VIEW else 2]
+        rgb = pair_up([self._picture(pair[view], rng, side_px) for view in shown])[0]
+        classes = np.array([self._scores[index]], np.float32)
+        return Example(rgb, np.zeros((0, 4), np.float32), classes, np.zeros((0, 1, 1), np.float32))
+
+    @staticmethod
+    def _picture(view: Patch, rng: Generator, side_px: int) -> Array:
+        change = affine.turn(rng.integers(4) * math.pi / 2 + rng.normal(0, 0.03))
+        change = change @ affine.zoom(*rng.uniform(1, 1.08, 2) * rng.choice([-1, 1], 2))
+        to_patch = plot_frame(view.organs, side_px) @ _about(side_px, change)
+        picture = plot_picture(view.pixels(), view.organs, to_patch, side_px)
+        return _another_camera(picture, rng, strength=1.0) * picture.any(axis=2, keepdims=True)
+
+
+def _about(side_px: int, change: Array) -> Array:
+    """The change, about the middle of a square."""
+    return (
+        affine.shift(side_px / 2, side_px / 2) @ change @ affine.shift(-side_px / 2, -side_px / 2)
+    )
 
 
 def _shows_box(xyxy: Array, shown: Array) -> bool:

@@ -1,55 +1,91 @@
-"""The networks that can be trained, as variations on ultralytics' own definitions."""
+"""Trains one network, and puts it into a bundle's folder."""
 
-from types import SimpleNamespace
-from typing import Any
+import hashlib
+import logging
+import math
+from dataclasses import dataclass
+from pathlib import Path
 
-from ultralytics.nn.tasks import DetectionModel, SegmentationModel, yaml_model_load
+import numpy as np
+import torch
 
-from pockmark.errors import UsageError
+from pockmark.build.examples import Examples
+from pockmark.build.export import export, exported_weights
+from pockmark.build.fit import fit, training_device
+from pockmark.build.learners import make_learner
+from pockmark.build.learners.base import Learner
+from pockmark.build.ranges import store_ranges
+from pockmark.bundle import Bundle, network_path
+from pockmark.manifest import NetworkSpec, Role
 
-ARCHITECTURES = (
-    "yolo12n-trimmed",
-    "yolo12n-trimmed-seg",
-    "yolo12n",
-    "yolo12n-seg",
-    "yolo11n-seg",
-)
-
-# One class of plain shapes needs a fraction of the mask head that 80 classes do.
-_MASK_HEAD = ["nc", 16, 128]
+log = logging.getLogger(__name__)
 
 
-def make_network(architecture: str, class_count: int) -> DetectionModel:
-    if architecture not in ARCHITECTURES:
-        raise UsageError(
-            f"unknown network {architecture!r}: choose from {', '.join(ARCHITECTURES)}"
+@dataclass(frozen=True)
+class Job:
+    role: Role
+    architecture: str
+    class_count: int
+    side_px: int
+    crop_px: int
+    minutes: float
+    start: Bundle | None
+    backbone: str | None = None
+
+
+@dataclass(frozen=True)
+class Trained:
+    spec: NetworkSpec
+    examples: int
+    least_confidence: float = 0.02
+
+
+def train_network(job: Job, examples: Examples, work: Path, folder: Path) -> Trained:
+    rng = np.random.default_rng(0)
+    images = np.stack([examples(rng, job.side_px).rgb for _ in range(96)])
+    learner, seen_before = new_learner(job, torch.from_numpy(images[:32]))
+    on = "the GPU" if training_device().type == "cuda" else "the CPU"
+    log.info(
+        "Training the %s, %s, for %.1f minutes on %s", job.role, job.architecture, job.minutes, on
+    )
+    seen = fit(
+        learner,
+        examples,
+        minutes=job.minutes,
+        crop_px=job.crop_px,
+        side_px=job.side_px,
+        checkpoint=work / f"{job.architecture} {job.role}.pt",
+    )
+    path = network_path(folder, job.role)
+    network = export(learner, images[:3], path)
+    if learner.folded:
+        store_ranges(path, images)
+    spec = NetworkSpec(
+        architecture=job.architecture,
+        side_px=job.side_px,
+        class_count=job.class_count,
+        batched=learner.batched,
+        sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
+    )
+    if job.role != "detector":
+        return Trained(spec, seen_before + seen)
+    weakest = np.median(network(images[:8])["detections"][:, -1, 4])
+    return Trained(spec, seen_before + seen, min(max(math.ceil(150 * weakest) / 100, 0.02), 1))
+
+
+def new_learner(job: Job, images: torch.Tensor) -> tuple[Learner, int]:
+    """It goes on from the bundle's network if that is of its kind, which has seen so many."""
+    torch.manual_seed(0)
+    learner = make_learner(job.architecture, job.class_count, job.side_px, job.backbone)
+    known = job.start.manifest.networks.get(job.role) if job.start else None
+    if not job.start or not known:
+        return learner, 0
+    name = job.start.manifest.name
+    if known.architecture != job.architecture:
+        log.info(
+            "The %s of %s is a %s, so this one starts anew", job.role, name, known.architecture
         )
-    outlines = architecture.endswith("-seg")
-    config = yaml_model_load(architecture.replace("-trimmed", "") + ".yaml")
-    # ReLU fuses into INT8 convolutions and SiLU does not.
-    config.update(nc=class_count, activation="nn.ReLU()")
-    if "-trimmed" in architecture:
-        _trim(config, outlines)
-    if outlines:
-        config["head"][-1][3] = list(_MASK_HEAD)
-    network = (SegmentationModel if outlines else DetectionModel)(config, verbose=False)
-    network.args = SimpleNamespace(box=7.5, cls=1.0, dfl=1.5, overlap_mask=False)
-    return network
-
-
-def _trim(config: dict[str, Any], outlines: bool) -> None:
-    """Small marks need no stride 32: end after P4, with a head at stride 8."""
-    config["backbone"] = config["backbone"][:7]
-    config["head"] = [
-        [-1, 1, "nn.Upsample", [None, 2, "nearest"]],
-        [[-1, 4], 1, "Concat", [1]],
-        [-1, 2, "A2C2f", [256, False, -1]],
-        [[9], 1, *config["head"][-1][2:]],
-    ]
-    if outlines:
-        # A lesion may cover a third of its leaf, so P4 gets a head too.
-        config["head"][-1][0] = [9, 6]
-    else:
-        # Holes are a few cells wide: boxes reach 56 px each way, and one attention block will do.
-        config["reg_max"] = 8
-        config["backbone"][6][1] = 2
+        return learner, 0
+    log.info("Starting from the %s of %s", job.role, name)
+    learner.restore(exported_weights(job.start.onnx(job.role)), images)
+    return learner, job.start.manifest.training.examples.get(job.role, 0)

@@ -1,256 +1,202 @@
-"""From labelled photos to a bundle."""
+"""From labelled photos to a bundle, or to several that share a split and a segmenter."""
 
 import hashlib
-import json
 import logging
-import math
-import re
 import shutil
-from dataclasses import asdict, dataclass
+import time
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-import torch
-
-from pockmark.build.calibrate import NO_LIMIT, calibrate, score
-from pockmark.build.card import model_card
-from pockmark.build.collages import make_collages
-from pockmark.build.examples import FrameExamples, TileExamples
-from pockmark.build.export import export, load_weights
-from pockmark.build.fit import Examples, fit
-from pockmark.build.labels import LabelledPhoto, read_labels, split_by_sample
-from pockmark.build.networks import make_network
-from pockmark.build.patches import frame_patch, organ_patches
-from pockmark.build.ranges import store_ranges
-from pockmark.bundle import CARD_FILE, Bundle, load_bundle, network_path, write_manifest
+from pockmark.build import plan
+from pockmark.build.architectures import SEGMENTER
+from pockmark.build.calibrate import calibrate
+from pockmark.build.collages import make_collages, rendered_plots
+from pockmark.build.comparison import write_comparison
+from pockmark.build.draft import draft_manifest, finish_bundle
+from pockmark.build.examples import HEAP_PX, Examples, FrameExamples, PlotExamples, TileExamples
+from pockmark.build.networks import Job, Trained, train_network
+from pockmark.build.organs import OrganFinder
+from pockmark.build.patches import frame_patch, organ_patches, plot_patches
+from pockmark.build.workshop import bundle_name, fresh_folder, workshop
+from pockmark.bundle import Bundle, load_bundle, network_path
+from pockmark.cores import usable_cores
 from pockmark.errors import UsageError
-from pockmark.manifest import (
-    NAME_PATTERN,
-    Assay,
-    Manifest,
-    NetworkSpec,
-    Role,
-    Training,
-    WorkingScale,
-)
+from pockmark.labels.labelset import LabelledPhoto, LabelSet, by_plot
+from pockmark.labels.split import Split, split_by_sample
+from pockmark.manifest import Role, Training
+from pockmark.parallel import ordered_map
 from pockmark.pipeline.segment import typical_size_px
 
 log = logging.getLogger(__name__)
 
-_TILE_PX = 384
-_SEGMENTER_PX = 256
-_CROP_PX = {"holes": 192, "lesions": 256}
-_MEDIAN_MARK_PX = 24
-_MAX_TUNING_PHOTOS = 150
+_CROP_PX = {"holes": 192, "lesions": 288, "canopy": 256, "plot-score": plan.PLOT_PX}
+# Of the time budget.
+_SEGMENTER_SHARE, _CALIBRATION_SHARE, _LEAST_SHARE = 0.3, 0.12, 0.3
+_MAX_CALIBRATION_MINUTES = 3
 
 
-@dataclass(frozen=True)
-class Recipe:
-    assay: Assay
-    minutes: float
-    segmenter_minutes: float
-    network: str | None = None
-    organ_size_px: float | None = None
-    start: str | None = None
-    credit: str = ""
+def train(
+    labels: LabelSet, out: Path, recipe: plan.Recipe, *, overwrite: bool, started: float
+) -> list[Bundle]:
+    """`started` is when the time budget began, by the monotonic clock."""
+    if wants := plan.needs(labels, recipe):
+        raise UsageError(f"training needs {'; and '.join(wants)}")
+    several = len(recipe.architectures) > 1
+    with workshop(out, _call(labels, recipe), overwrite=overwrite) as work:
+        run = _Run(labels, recipe, work, started + 60 * recipe.minutes)
+        run.prepare()
+        for index, architecture in enumerate(recipe.architectures):
+            name = bundle_name(f"{out.name}-{architecture}" if several else out.name)
+            folder = work / "finished" / (architecture if several else "")
+            if not folder.exists():
+                made = run.make_bundle(name, architecture, len(recipe.architectures) - index)
+                folder.parent.mkdir(exist_ok=True)
+                made.rename(folder)
+        if several:
+            bundles = [load_bundle(work / "finished" / name) for name in recipe.architectures]
+            write_comparison(work / "finished", bundles, run.split.test)
+    return [load_bundle(out / (name if several else "")) for name in recipe.architectures]
 
 
-def train(data: list[Path], out: Path, recipe: Recipe) -> Bundle:
-    """Works in a folder beside `out`, so a killed run leaves no half bundle and can go on."""
-    out = out.resolve()
-    start = load_bundle(recipe.start) if recipe.start else None
-    architecture = _check_call(out, recipe, start)
-    labels = read_labels(*data)
-    split = split_by_sample(labels.photos)
-    size_px = recipe.organ_size_px or _organ_size_px(split.train, start)
-    fine, tune, test = (_fine_enough(photos, size_px, part) for part, photos in vars(split).items())
-    work = _work_folder(out, recipe, labels.photos)
-    trainer = _Trainer(work, start)
+def _call(labels: LabelSet, recipe: plan.Recipe) -> str:
+    """All that a checkpoint depends on. The time budget may change between tries."""
+    listing = [(p.sha256, p.xyxy.tolist(), p.mark_classes, p.score_class) for p in labels.photos]
+    options = (recipe.assay, recipe.architectures, recipe.organ_size_px, recipe.backbone)
+    sources = (plan.segmenter_source(labels, recipe), recipe.start and recipe.start.digest)
+    return hashlib.sha256(ascii([listing, labels.classes, options, sources]).encode()).hexdigest()
 
-    if start and not recipe.segmenter_minutes:
-        segmenter = trainer.keep("segmenter", start)
-    else:
-        frames = [frame_patch(photo, trainer.patches) for photo in split.train]
-        # A root's outline may be only a section of it, which cannot be cut out.
-        if recipe.assay == "lesions":
-            frames += make_collages(frames, trainer.patches, count=2 * len(frames))
-        segmenter = trainer.train(
-            "segmenter",
-            "yolo11n-seg",
-            1,
-            FrameExamples(frames),
-            recipe.segmenter_minutes,
-            _SEGMENTER_PX,
+
+@dataclass
+class _Run:
+    labels: LabelSet
+    recipe: plan.Recipe
+    work: Path
+    deadline: float
+
+    def prepare(self) -> None:
+        """Everything that the bundles share: the segmenter, the split and the examples."""
+        assay = self.recipe.assay
+        self._patches, self._shared = (fresh_folder(self.work / n) for n in ("patches", "shared"))
+        split = split_by_sample(self.labels.photos)
+        self._segmenter = self._make_segmenter(split.train)
+        onnx = network_path(self._shared, "segmenter").read_bytes() if self._segmenter else None
+        finder = OrganFinder(assay, onnx)
+        self.split = Split(*map(finder.fill_in, vars(split).values()))
+        size_px = plan.working_size_px(self.split.train, self.recipe)
+        if size_px is None:
+            raise UsageError("no training photo has both a mark and an organ")
+        self._size_px = size_px
+        self.split = Split(*(self._fine_enough(of, part) for part, of in vars(self.split).items()))
+        self._trained_on = [*split.train, *split.tune]
+        self._examples: Examples
+        if assay == "plot-score":
+            cut_plot = partial(plot_patches, folder=self._patches, find_roots=finder)
+            plots = by_plot(self.split.train)
+            views = list(ordered_map(cut_plot, plots, usable_cores()))
+            self._examples = PlotExamples(views, [photos[0].score_class or 0 for photos in plots])
+            return
+        cut = ordered_map(
+            lambda photo: organ_patches(photo, self._patches, size_px),
+            self.split.train,
+            usable_cores(),
         )
-    patches = [patch for photo in fine for patch in organ_patches(photo, trainer.patches, size_px)]
-    tiles = TileExamples(patches, outlines=recipe.assay == "lesions")
-    detector = trainer.train(
-        "detector", architecture, len(labels.classes), tiles, recipe.minutes, _CROP_PX[recipe.assay]
-    )
+        patches = [patch for patches in cut for patch in patches]
+        self._examples = TileExamples(patches, outlines=assay == "lesions")
 
-    tune = sorted(tune, key=lambda photo: hashlib.sha256(photo.sample.encode()).digest())
-    tune = tune[:_MAX_TUNING_PHOTOS]
-    draft = Manifest(
-        name=out.name,
-        assay=recipe.assay,
-        classes=tuple(labels.classes),
-        segmenter=segmenter,
-        detector=detector,
-        working_scale=WorkingScale(
-            organ_size_px=size_px, mm_per_px=_mm_per_px(fine, size_px), max_enlargement=NO_LIMIT
-        ),
-        overlap_px=_overlap_px(fine, size_px),
-        confidence=0.25,
-        organ_confidence=0.5,
-        max_blur_px=NO_LIMIT,
-        training=Training(
+    def make_bundle(self, name: str, architecture: str, bundles_left: int) -> Path:
+        recipe, classes = self.recipe, self.labels.classes
+        folder, is_plot = fresh_folder(self.work / "bundle"), recipe.assay == "plot-score"
+        shutil.copytree(self._shared, folder, dirs_exist_ok=True)
+        least = _LEAST_SHARE * recipe.minutes / len(recipe.architectures)
+        minutes = max((self.deadline - time.monotonic()) / 60 / bundles_left, least)
+        reserve = min(_CALIBRATION_SHARE * minutes, _MAX_CALIBRATION_MINUTES)
+        role: Role = "scorer" if is_plot else "detector"
+        side_px, crop_px = plan.PLOT_PX if is_plot else plan.TILE_PX, _CROP_PX[recipe.assay]
+        job = Job(
+            role,
+            architecture,
+            len(classes),
+            side_px,
+            crop_px,
+            minutes - reserve,
+            recipe.start,
+            recipe.backbone,
+        )
+        trained = {role: train_network(job, self._examples, self.work, folder)}
+        trained |= {"segmenter": self._segmenter} if self._segmenter else {}
+        training = Training(
             data=recipe.credit or "The owner's own labelled photos.",
-            rendered=labels.rendered,
-            photos={"train": len(split.train), "tune": len(tune), "test": len(test)},
-            examples=trainer.seen,
-        ),
-    )
-    trial = calibrate(trainer.bundle, draft, tune)
-    manifest = trial.manifest.model_copy(update={"scores": score(trial, test)})
-    write_manifest(trainer.bundle, manifest)
-    (trainer.bundle / CARD_FILE).write_text(model_card(manifest), encoding="utf-8")
-    trainer.bundle.rename(out)
-    shutil.rmtree(work)
-    return load_bundle(out)
-
-
-class _Trainer:
-    """Puts trained networks into the bundle that is being made."""
-
-    def __init__(self, work: Path, start: Bundle | None) -> None:
-        self._work, self._start = work, start
-        self.patches, self.bundle = work / "patches", work / "bundle"
-        self.seen: dict[str, int] = {}
-        for folder in (self.patches, self.bundle):
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-
-    def keep(self, role: Role, bundle: Bundle) -> NetworkSpec:
-        network_path(self.bundle, role).write_bytes(bundle.onnx(role))
-        self.seen[role] = bundle.manifest.training.examples.get(role, 0)
-        return bundle.spec(role).model_copy(update={"cpu_precision": "fp32"})
-
-    def train(
-        self,
-        role: Role,
-        architecture: str,
-        class_count: int,
-        examples: Examples,
-        minutes: float,
-        crop_px: int,
-    ) -> NetworkSpec:
-        side_px = _SEGMENTER_PX if role == "segmenter" else _TILE_PX
-        rng = np.random.default_rng(0)
-        images = np.stack([examples(rng, side_px).rgb for _ in range(96)])
-        torch.manual_seed(0)
-        network = make_network(architecture, class_count)
-        known = self._start.spec(role) if self._start else None
-        if self._start and known:
-            if (known.architecture, known.class_count) != (architecture, class_count):
-                raise UsageError(
-                    f"--from has a {known.architecture} {role} of {known.class_count} classes, "
-                    f"and this run needs a {architecture} of {class_count}"
-                )
-            saved = network_path(self._start.folder, role)
-            load_weights(network, saved, torch.from_numpy(images[:32]))
-        log.info("Training the %s, %s, for %g minutes", role, architecture, minutes)
-        checkpoint, path = self._work / f"{role}.pt", network_path(self.bundle, role)
-        self.seen[role] = fit(
-            network,
-            examples,
-            minutes=minutes,
-            crop_px=crop_px,
-            side_px=side_px,
-            checkpoint=checkpoint,
+            rendered=self.labels.rendered,
+            photos={part: len(photos) for part, photos in vars(self.split).items()},
+            examples={role: network.examples for role, network in trained.items()},
         )
-        export(network, side_px, path)
-        store_ranges(path, images)
-        digest = hashlib.sha256(path.read_bytes()).hexdigest()
-        return NetworkSpec(
-            architecture=architecture, side_px=side_px, class_count=class_count, sha256=digest
+        draft = draft_manifest(
+            name,
+            recipe.assay,
+            classes,
+            {role: network.spec for role, network in trained.items()},
+            size_px=self._size_px,
+            photos=self.split.train,
+            training=training,
+        ).model_copy(update={"least_confidence": trained[role].least_confidence})
+        bundle = calibrate(folder, draft, self.split.tune, self.split.train, seconds=30 * reserve)
+        finish_bundle(bundle, self.split.test, self._trained_on)
+        return folder
+
+    def _make_segmenter(self, photos: list[LabelledPhoto]) -> Trained | None:
+        recipe, source = self.recipe, plan.segmenter_source(self.labels, self.recipe)
+        if source == "whole photo":
+            return None
+        if source == "bundle" and recipe.start:
+            log.info("Taking the segmenter of %s", recipe.start.manifest.name)
+            network_path(self._shared, "segmenter").write_bytes(recipe.start.onnx("segmenter"))
+            spec = recipe.start.spec("segmenter").model_copy(update={"cpu_precision": "fp32"})
+            return Trained(spec, recipe.start.manifest.training.examples.get("segmenter", 0))
+        if source == "rendered plots":
+            log.warning("No root is outlined, so the segmenter learns from rendered plots")
+            frames = rendered_plots(self._patches, count=round(min(3 + 2 * recipe.minutes, 60)))
+        else:
+            # A rendered photo without an outline is an empty bench. A real one may be unfinished.
+            outlined = [photo for photo in photos if photo.organs or self.labels.rendered]
+            if not any(photo.organs for photo in outlined):
+                raise UsageError("no training photo has an outlined organ: outline more of them")
+            frames = list(
+                ordered_map(lambda p: frame_patch(p, self._patches), outlined, usable_cores())
+            )
+            # A root's outline may be only a section of it, which cannot be cut out.
+            cutouts = frames if recipe.assay == "lesions" else []
+            count = 2 * len(frames) if cutouts else len(frames) // 8
+            frames += make_collages(cutouts, self._patches, count=min(count, 1000))
+        is_plot = recipe.assay == "plot-score"
+        # The shipped segmenter knows roots already, and a plot's need only be told from the ground.
+        start = recipe.start or (load_bundle("weevil-synthetic") if is_plot else None)
+        minutes = recipe.segmenter_minutes or recipe.minutes * _SEGMENTER_SHARE / (
+            2 if start else 1
         )
+        side_px = HEAP_PX if is_plot else 256
+        job = Job("segmenter", SEGMENTER, 1, side_px, 256, minutes, start)
+        return train_network(job, FrameExamples(frames, heaps=is_plot), self.work, self._shared)
 
-
-def _check_call(out: Path, recipe: Recipe, start: Bundle | None) -> str:
-    """Refuses now what would fail after hours. Returns the detector's architecture."""
-    if out.exists():
-        raise UsageError(f"{out} exists, and is never overwritten: choose another --out")
-    if not re.fullmatch(NAME_PATTERN, out.name):
-        raise UsageError(
-            f"{out.name!r} cannot name a bundle: use letters, digits, '.', '_' and '-'"
-        )
-    if not recipe.segmenter_minutes and not start:
-        raise UsageError("--segmenter-minutes 0 needs --from, a bundle to take the segmenter from")
-    ending = "-seg" if recipe.assay == "lesions" else ""
-    architecture = recipe.network or f"yolo12n-trimmed{ending}"
-    if architecture.endswith("-seg") != bool(ending):
-        raise UsageError(
-            f"{architecture} does not suit {recipe.assay}: only lesions take a -seg network"
-        )
-    make_network(architecture, 1)
-    return architecture
-
-
-def _work_folder(out: Path, recipe: Recipe, photos: list[LabelledPhoto]) -> Path:
-    """Checkpoints are taken up only by the same call on the same photos."""
-    work = out.with_name(f"{out.name}.training")
-    listing = "".join(f"{photo.path.name}{len(photo.marks)}" for photo in photos)
-    call = json.dumps([asdict(recipe), hashlib.sha256(ascii(listing).encode()).hexdigest()])
-    record = work / "call.json"
-    if record.exists() and record.read_text() != call:
-        raise UsageError(f"{work} holds a run with other data or options: delete it to start again")
-    work.mkdir(parents=True, exist_ok=True)
-    record.write_text(call)
-    return work
-
-
-def _fine_enough(photos: list[LabelledPhoto], size_px: float, part: str) -> list[LabelledPhoto]:
-    """The photos that show marks well enough to teach or to test the detector."""
-    fine = [
-        photo for photo in photos if photo.organs and typical_size_px(photo.organs) > 0.5 * size_px
-    ]
-    if len(fine) < len(photos):
-        left = len(photos) - len(fine)
-        log.info(
-            "%s: %d photos are coarse or have no organ, so the detector skips them", part, left
-        )
-    if not fine:
-        raise UsageError(f"no {part} photo has an outlined organ of over {size_px / 2:.0f} px")
-    return fine
-
-
-def _relative_mark_sides(photos: list[LabelledPhoto]) -> list[float]:
-    """Each mark's longer side, as a share of its photo's organ size."""
-    sides = [
-        side
-        for photo in photos
-        if photo.organs
-        for side in (photo.xyxy[:, 2:] - photo.xyxy[:, :2]).max(axis=1)
-        / typical_size_px(photo.organs)
-    ]
-    if not sides:
-        raise UsageError("no training photo has both a mark and an outlined organ")
-    return sides
-
-
-def _organ_size_px(photos: list[LabelledPhoto], start: Bundle | None) -> float:
-    if start:
-        return start.manifest.working_scale.organ_size_px
-    usual_px = float(np.median([typical_size_px(p.organs) for p in photos if p.organs] or [0]))
-    return round(min(_MEDIAN_MARK_PX / float(np.median(_relative_mark_sides(photos))), usual_px))
-
-
-def _overlap_px(photos: list[LabelledPhoto], size_px: float) -> int:
-    """Nine marks in ten fit whole. Larger ones are stitched."""
-    side_px = np.percentile(_relative_mark_sides(photos), 90) * size_px
-    return int(np.clip(8 * math.ceil(side_px / 8 + 0.75), 32, _TILE_PX // 4))
-
-
-def _mm_per_px(photos: list[LabelledPhoto], size_px: float) -> float | None:
-    known = [p.mm_per_px * typical_size_px(p.organs) / size_px for p in photos if p.mm_per_px]
-    return round(float(np.median(known)), 4) if known else None
+    def _fine_enough(self, photos: list[LabelledPhoto], part: str) -> list[LabelledPhoto]:
+        """The photos that show marks well enough to teach or to test the detector."""
+        fine = []
+        for photo in photos:
+            if not photo.organs:
+                fault = "no organ is outlined or found in it"
+            elif (
+                self.recipe.assay != "plot-score"
+                and typical_size_px(photo.organs) < self._size_px / 2
+            ):
+                fault = "it has under half of the working scale"
+            else:
+                fine.append(photo)
+                continue
+            if not self.labels.rendered:
+                log.warning("%s: %s, so its marks are not used", photo.name, fault)
+        if not fine:
+            raise UsageError(
+                f"no {part} photo has an organ of over {self._size_px / 2:.0f} px: "
+                "outline them, or see --organ-size and --whole-photo"
+            )
+        return fine

@@ -24,6 +24,6 @@ def run(args: Namespace) -> int:
         write_repository(Path(scratch, "models"), bundles, target)
         shutil.rmtree(out, ignore_errors=True)
         Path(scratch, "models").rename(out)
-    say(f"The {args.precision} engines agree with the reference. The GPU model repository is:")
+    say("The engines agree with the reference. The GPU model repository is:")
     print(out)
     return OK

@@ -44,13 +44,11 @@ def _cpu() -> str:
 def _bundle(name: str) -> str:
     import numpy as np
 
-    from pockmark.manifest import ROLES
     from pockmark.runtimes.openvino_runtime import load_network
 
     bundle = load_bundle(name)
-    for role in ROLES:
-        side_px = bundle.spec(role).side_px
-        load_network(bundle, role)(np.zeros((1, side_px, side_px, 3), np.uint8))
+    for role in bundle.roles:
+        load_network(bundle, role)(np.zeros((1, *bundle.manifest.input_shape(role)), np.uint8))
     return f"{bundle.digest[:12]}; its networks run. {bundle.info['notice'] or ''}".strip()
 
 

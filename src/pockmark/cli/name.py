@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from pockmark.cli import OK, say
+from pockmark.names import Name
 from pockmark.report.table import printable
 from pockmark.store.capture import storable
 from pockmark.store.catalogue import rename
-from pockmark.store.names import Name
 from pockmark.store.store import Store
 
 

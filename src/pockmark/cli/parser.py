@@ -1,16 +1,11 @@
 """Every command's arguments. Nothing slow is imported here."""
 
-import argparse
 from argparse import ArgumentParser
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from pockmark import __version__
-
-Number = TypeVar("Number", int, float)
-
-_MODEL_HELP = "leaf-spot, weevil-synthetic, or a bundle's folder"
+from pockmark.cli import training_arguments
+from pockmark.cli.values import MODEL_HELP, between
 
 
 def make_parser() -> ArgumentParser:
@@ -28,27 +23,19 @@ def make_parser() -> ArgumentParser:
         ("photos", "list a store's photos with their names", _photos),
         ("name", "name a photo in a store", _name),
         ("build", "compile TensorRT engines and the GPU model repository", _build),
-        ("train", "train a bundle on labelled photos", _train),
-        ("render", "draw roots whose holes are known", _render),
+        ("train", "train a bundle on labelled photos", training_arguments.train),
+        ("evaluate", "score a bundle on labelled photos", training_arguments.evaluate),
+        ("import", "make a bundle of weights trained elsewhere", training_arguments.import_),
+        ("render", "draw roots, plots or canopies whose damage is known", _render),
         ("doctor", "check what this install can do", _doctor),
     ):
         add_arguments(commands.add_parser(name, help=summary, description=summary))
     return parser
 
 
-def _between(low: Number, high: Number) -> Callable[[str], Number]:
-    def number(text: str) -> Number:
-        value = type(low)(text)
-        if not low <= value <= high:
-            raise argparse.ArgumentTypeError(f"{text} is not between {low} and {high}")
-        return value
-
-    return number
-
-
 def _scanning(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--model", required=True, metavar="M", help=_MODEL_HELP)
+    add("--model", required=True, metavar="M", help=MODEL_HELP)
     add("--server", metavar="HOST:PORT", help="scan through Triton, not in this process")
     add("--device", choices=["cpu", "cuda"], help="where to scan in this process (default: cpu)")
     add(
@@ -119,7 +106,7 @@ def _name(parser: ArgumentParser) -> None:
 
 def _models(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--model", required=True, action="append", metavar="M", help=f"{_MODEL_HELP}; repeatable")
+    add("--model", required=True, action="append", metavar="M", help=f"{MODEL_HELP}; repeatable")
     add("--precision", choices=["fp16", "int8"], default="fp16", help="on a GPU (default: fp16)")
 
 
@@ -133,32 +120,8 @@ def _serve(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--device", choices=["cpu", "cuda"], default="cpu", help="cuda needs the container")
     add("--host", default="127.0.0.1", help="another address needs the container")
-    add("--port", type=_between(0, 65535), default=8001, help="for gRPC (default: 8001)")
+    add("--port", type=between(0, 65535), default=8001, help="for gRPC (default: 8001)")
     add("--log", type=Path, metavar="FILE", help="keep Triton's own log here")
-
-
-def _train(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("data", nargs="+", type=Path, metavar="DATA", help="folders of labelled photos")
-    add("--assay", required=True, choices=["holes", "lesions"])
-    add("--out", required=True, type=Path, metavar="DIR", help="the new bundle, named after DIR")
-    add("--from", dest="start", metavar="M", help="go on from this bundle's networks")
-    add("--minutes", type=_between(0.01, 1e4), default=20.0, help="for the detector (default: 20)")
-    add(
-        "--segmenter-minutes",
-        type=_between(0.0, 1e4),
-        default=15.0,
-        metavar="MINUTES",
-        help="(default: 15); 0 keeps the segmenter of --from",
-    )
-    add("--network", metavar="NAME", help="the detector (default: the trimmed YOLO12n)")
-    add(
-        "--organ-size",
-        type=_between(64.0, 8000.0),
-        metavar="PX",
-        help="the working scale, as the root of an organ's area (default: by mark size)",
-    )
-    add("--credit", default="", metavar="TEXT", help="what the data is and whose, for the card")
 
 
 def _render(parser: ArgumentParser) -> None:
@@ -166,15 +129,20 @@ def _render(parser: ArgumentParser) -> None:
     add("folder", type=Path, metavar="DIR", help="a new folder")
     add(
         "--kind",
-        choices=["sections", "whole", "tray", "empty", "video"],
+        choices=["sections", "whole", "tray", "empty", "video", "canopy", "plots"],
         default="sections",
         help="each section of a lined root (default), a root without lines, many roots, none, "
-        "or a video of roots at a bench",
+        "a video of roots at a bench, a canopy, or two views of a plot",
     )
-    add("--count", type=_between(1, 100_000), default=3, help="roots or trays (default: 3)")
-    add("--megapixels", type=_between(0.1, 120.0), default=24.0, metavar="MP", help="(default: 24)")
-    add("--distance", type=_between(0.5, 10.0), default=1.0, metavar="X", help="2 is twice as far")
-    add("--seed", type=_between(0, 2**31), default=1, help="the same seed draws the same roots")
+    add("--count", type=between(1, 100_000), default=3, help="roots, trays or plots (default: 3)")
+    add(
+        "--megapixels",
+        type=between(0.1, 120.0),
+        metavar="MP",
+        help="(default: 24 for roots, else 3)",
+    )
+    add("--distance", type=between(0.5, 10.0), default=1.0, metavar="X", help="2 is twice as far")
+    add("--seed", type=between(0, 2**31), default=1, help="the same seed draws the same roots")
 
 
 def _doctor(parser: ArgumentParser) -> None:

@@ -3,9 +3,9 @@
 import csv
 from argparse import Namespace
 
-from pockmark.build.labels import COCO_FILE
 from pockmark.cli import OK, say
 from pockmark.cli.progress import progress
+from pockmark.labels.coco import COCO_FILE
 from pockmark.render.dataset import TRUTH_FILE, make_empty_folder, plan_shots, write_dataset
 
 
@@ -17,13 +17,13 @@ def run(args: Namespace) -> int:
             args.kind,
             args.count,
             seed=args.seed,
-            megapixels=args.megapixels,
+            megapixels=args.megapixels or (3 if args.kind in ("canopy", "plots") else 24),
             distance=args.distance,
         )
     )
     with progress(len(shots)) as advance:
         write_dataset(args.folder, shots, advance)
-    say(f"{len(shots)} photos in {args.folder}, with their holes in {TRUTH_FILE} and {COCO_FILE}")
+    say(f"{len(shots)} photos in {args.folder}, with their truth in {TRUTH_FILE} and {COCO_FILE}")
     return OK
 
 

@@ -20,7 +20,7 @@ def run(args: Namespace) -> int:
         if not due:
             say(f"Every photo in {args.store} already has a result from this model.")
             return OK
-        sources = [capture["path"] for capture, _ in due]
+        sources = [views[0].path for views in due]
         return print_results(
             rescan(store, scanner.engine, due), scanner.model, sources, jsonl=args.jsonl
         )

@@ -5,15 +5,11 @@ from contextlib import ExitStack
 
 from pockmark.cli.results import print_results
 from pockmark.errors import UsageError
-from pockmark.files import find_photos
 from pockmark.report.folder import write_folder
 from pockmark.scanner import Scanner
 
 
 def run(args: Namespace) -> int:
-    files = find_photos(args.paths)
-    if not files:
-        raise UsageError(f"no JPEG, PNG, TIFF, WebP or HEIC photos in {', '.join(args.paths)}")
     if args.out and args.out.exists() and not args.out.is_dir():
         raise UsageError(f"--out needs a folder, and {args.out} is a file")
     options = {name: getattr(args, name) for name in ("confidence", "mm_per_px", "region")}
@@ -21,6 +17,8 @@ def run(args: Namespace) -> int:
         scanner = held.enter_context(
             Scanner(args.model, server=args.server, device=args.device, **options)
         )
+        if not (files := scanner.find(args.paths)):
+            raise UsageError(f"no JPEG, PNG, TIFF, WebP or HEIC photos in {', '.join(args.paths)}")
         if args.store:
             from pockmark.store.scanning import scan_into  # SQLAlchemy is slow to import
             from pockmark.store.store import Store

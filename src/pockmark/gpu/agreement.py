@@ -40,13 +40,14 @@ def probe_images(role: Role, side_px: int, count: int) -> Array:
         scene = scenes[index % len(scenes)]
         middle = affine.shift(side_px / 2, side_px / 2)
         change = affine.turn(rng.uniform(0, 6.3)) @ affine.zoom(rng.uniform(1, 1.4))
-        if role == "segmenter":
+        if role != "detector":
             view = close_up(scene.organs[0], side_px) @ middle
         else:
             view = affine.shift(*rng.choice(boxes.centres(scene.xyxy))) @ affine.zoom(1.4)
         views = square_views([view @ change @ np.linalg.inv(middle)], side_px)
         images.append(ArrayPixels(scene.rgb).cut(views)[0])
-    return np.stack(images)
+    stacked = np.stack(images)
+    return np.concatenate([stacked, stacked[::-1]], axis=1) if role == "scorer" else stacked
 
 
 def network_faults(
@@ -59,17 +60,24 @@ def network_faults(
         if shapes != {name: output[:size].shape for name, output in expected.items()}:
             yield f"at batch {size} its outputs have the shapes {shapes}"
             continue
-        for index in range(size):
-            errors = _errors(*({n: o[index] for n, o in of.items()} for of in (outputs, expected)))
-            names = ("confidence", "box", "mask")
-            for name, error, limit in zip(names, errors, _TOLERANCES[precision], strict=True):
-                if not error <= limit:
-                    where = f"at batch {size}, image {index}"
-                    yield f"{where}, the {name} error is {error:.3g}, over {limit}"
+        yield from (f"at batch {size}, {f}" for f in output_faults(outputs, expected, precision))
+
+
+def output_faults(
+    got: dict[str, Array], expected: dict[str, Array], precision: str
+) -> Iterator[str]:
+    for index in range(len(next(iter(got.values())))):
+        errors = _errors(*({name: o[index] for name, o in of.items()} for of in (got, expected)))
+        names = ("confidence", "box", "mask")
+        for name, error, limit in zip(names, errors, _TOLERANCES[precision], strict=True):
+            if not error <= limit:
+                yield f"image {index}, the {name} error is {error:.3g}, over {limit}"
 
 
 def _errors(got: dict[str, Array], expected: dict[str, Array]) -> tuple[float, float, float]:
     """Rows of like confidence may swap places, so each is compared with its nearest."""
+    if "probabilities" in expected:
+        return abs(_logit(got["probabilities"]) - _logit(expected["probabilities"])).max(), 0, 0
     strongest, rows = expected["detections"][:_STRONGEST, None], got["detections"][None]
     logit_error = abs(_logit(rows[..., 4]) - _logit(strongest[..., 4]))
     box_error = abs(rows[..., :4] - strongest[..., :4]).max(axis=2)
@@ -92,6 +100,7 @@ def result_faults(got: Result, reference: Result, threshold: float) -> Iterator[
     for key, ours, theirs in (
         ("status", got["status"], reference["status"]),
         ("size", (got["width"], got["height"]), (reference["width"], reference["height"])),
+        ("score", got.get("score"), reference.get("score")),
         ("number of organs", len(got["organs"]), len(reference["organs"])),
     ):
         if ours != theirs:

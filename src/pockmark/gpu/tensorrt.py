@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pockmark.errors import EngineError, UsageError
+from pockmark.errors import EngineError, UnsupportedNetwork, UsageError
 from pockmark.limits import MAX_BATCH
 from pockmark.pipeline.interfaces import Array
 
@@ -29,7 +29,7 @@ def build_plan(trt: ModuleType, onnx_bytes: bytes) -> bytes:
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, _logger(trt))
     if not parser.parse(onnx_bytes):
-        raise EngineError(f"TensorRT cannot read the network: {parser.get_error(0).desc()}")
+        raise UnsupportedNetwork(f"TensorRT cannot read it ({parser.get_error(0).desc()})")
     images = network.get_input(0)
     profile, config = builder.create_optimization_profile(), builder.create_builder_config()
     shapes = ((size, *tuple(images.shape)[1:]) for size in (1, _USUAL_BATCH, MAX_BATCH))

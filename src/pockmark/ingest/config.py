@@ -19,8 +19,8 @@ from pydantic import (
 from pockmark.bundle import shipped_names
 from pockmark.ingest.yaml_file import read_settings
 from pockmark.manifest import Strict
+from pockmark.names import Naming
 from pockmark.options import Framing, Options
-from pockmark.store.names import Naming
 
 LIVE_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt", "http", "https")
 MAX_SOURCES = 64

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import av
-import numpy as np
 import simplejpeg
 
 from pockmark.ingest.config import SourceConfig
 from pockmark.pipeline.interfaces import Array
+from pockmark.runtimes.video_views import upright
 
 OPEN_TIMEOUT_S = 10
 READ_TIMEOUT_S = 5
@@ -35,9 +35,7 @@ class Frame:
     arrived_at: float
 
     def rgb(self) -> Array:
-        """Upright, as a phone's video is stored on its side."""
-        turns = round(self.picture.rotation / 90)
-        return np.ascontiguousarray(np.rot90(self.picture.to_ndarray(format="rgb24"), turns))
+        return upright(self.picture)
 
     def jpeg(self) -> bytes:
         return simplejpeg.encode_jpeg(self.rgb(), 95, colorsubsampling="444")

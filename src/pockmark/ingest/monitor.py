@@ -11,10 +11,10 @@ from typing import Any, get_args
 
 import prometheus_client as prometheus
 
+from pockmark.names import Name
 from pockmark.report.table import printable
-from pockmark.result import Result, Status
+from pockmark.result import Result, Status, headline
 from pockmark.store.capture import Capture
-from pockmark.store.names import Name
 
 log = logging.getLogger("pockmark.ingest")
 
@@ -127,9 +127,8 @@ class Monitor:
         self._results.labels(capture.source, status).inc()
         self._latency.observe((datetime.now(UTC) - capture.received_at).total_seconds())
         self.failed |= status == "error"
-        outcome = ", ".join(f"{count} {kind}" for kind, count in (counts or {}).items()) or status
-        if result["severity_pct"] is not None:
-            outcome += f", severity {result['severity_pct']:.2f}%"
+        figures = [f"{count} {kind}" for kind, count in (counts or {}).items()]
+        outcome = ", ".join(filter(None, [*figures, headline(result)])) or status
         outcome += f" ({result['error']})" if result["error"] else ""
         with self._lock:
             source = self.sources.setdefault(capture.source, SourceStatus("no longer configured"))

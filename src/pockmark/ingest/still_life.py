@@ -7,14 +7,13 @@ import cv2
 import numpy as np
 
 from pockmark.bundle import Bundle
-from pockmark.errors import PhotoError
+from pockmark.errors import PhotoError, UsageError
 from pockmark.ingest.stillness import detail_of
 from pockmark.options import Options
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array, Views
-from pockmark.pipeline.observe import too_blurred, working_scale
+from pockmark.pipeline.observe import Networks, organs_of, too_blurred, working_scale
 from pockmark.pipeline.qr import read_qr_codes
-from pockmark.pipeline.segment import find_organs
 from pockmark.pipeline.shape import Shape
 from pockmark.runtimes.cpu_pixels import ArrayPixels
 from pockmark.runtimes.openvino_runtime import load_network
@@ -30,15 +29,18 @@ class Inspector:
     """Looks with the bundle's own segmenter, on this machine, so that it works without a server."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self.manifest, self._segmenter = bundle.manifest, load_network(bundle, "segmenter")
+        if bundle.manifest.segmenter is None:
+            raise UsageError(
+                f"the settle trigger needs a segmenter, and {bundle.manifest.name} has none: "
+                "use `trigger: interval`"
+            )
+        self.manifest = bundle.manifest
+        self._networks = Networks({"segmenter": load_network(bundle, "segmenter")})
 
     def __call__(self, rgb: Array) -> "StillLife":
         pixels, manifest = ArrayPixels(rgb), self.manifest
-        settings = {"side_px": manifest.segmenter.side_px}
         try:
-            organs = find_organs(
-                pixels, self._segmenter, **settings, confidence=manifest.organ_confidence
-            )
+            organs = organs_of(pixels, self._networks, manifest)
         except PhotoError:  # too many to count, which its result will say
             organs = [Shape.of_box(np.array([0.1, 0.1, 0.9, 0.9]) * np.tile(pixels.size_wh, 2))]
         scale = working_scale(organs, manifest, Options()) if organs else 1

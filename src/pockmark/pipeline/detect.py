@@ -32,6 +32,15 @@ class Detections:
     def __len__(self) -> int:
         return len(self.xyxy)
 
+    def at_least(self, confidence: float) -> "Detections":
+        """What a higher threshold would have left, since suppression favours the confident."""
+        kept = np.flatnonzero(self.confidence >= confidence)
+        columns = (self.xyxy, self.confidence, self.class_id, self.window, self.organ)
+        xyxy, chance, class_id, window, organ = (column[kept] for column in columns)
+        masked = kept if self.masks else kept[:0]
+        masks = [self.masks[index] for index in masked]
+        return Detections(xyxy, chance, class_id, window, organ, masks, self.mask_xyxy[masked])
+
 
 def detect(
     pixels: Pixels,
@@ -62,7 +71,7 @@ def detect(
             found = candidates[candidates[:, 4] >= confidence]
             if len(found) > 1:
                 found = found[boxes.suppress(found[:, :4], found[:, 4], SAME_MARK_IOU)]
-            if prototypes is not None:
+            if candidates.shape[1] > 6:
                 for mask, box in (decode_mask(row, prototypes) for row in found):
                     masks.append(mask)
                     mask_boxes.append(box)

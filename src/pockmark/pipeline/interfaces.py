@@ -42,4 +42,6 @@ class Pixels(Protocol):
 
 # Gives `detections`, N x K x (x0, y0, x1, y1, confidence, class, mask coefficients...), the most
 # confident first, and from a -seg network also `prototypes`, N x coefficients x H/4 x W/4.
+# Mask R-CNN has no prototypes: its rows end in a square of chances that spans the box.
+# A plot's scorer gives `probabilities`, N x scores.
 Network: TypeAlias = Callable[[Batch], dict[str, Array]]

@@ -8,18 +8,41 @@ from pockmark.pipeline import boxes
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.lesions import Lesion, outline_lesions, severity_level
 from pockmark.pipeline.merge import Marks, merge
-from pockmark.pipeline.observe import Observation, Refusal
-from pockmark.result import Mark, ModelInfo, Organ, Result, uncounted
+from pockmark.pipeline.observe import Observation, Refusal, Seen
+from pockmark.pipeline.plot import Scored
+from pockmark.result import Mark, ModelInfo, Organ, Result, damaged_pct, uncounted
 
 
-def conclude(seen: Observation | Refusal, model: ModelInfo) -> Result:
+def conclude(seen: Seen, model: ModelInfo) -> Result:
     """Merges and measures what `observe` saw."""
     if isinstance(seen, Refusal):
         result = uncounted(model, seen.status, seen.reason, seen.size_wh)
+    elif isinstance(seen, Scored):
+        result = _score(seen, model)
     else:
         result = _count(seen, model)
     if seen.qr is not None:
         result["qr"] = seen.qr
+    return result
+
+
+def _score(seen: Scored, model: ModelInfo) -> Result:
+    result = uncounted(model, "ok", None, seen.size_wh)
+    chances = dict(zip(model["classes"], np.round(seen.probabilities, 4).tolist(), strict=True))
+    score = int(max(chances, key=chances.__getitem__))
+    result.update({"counts": {}, "score": score, "probabilities": chances, "views": seen.views})
+    result["organs"] = [
+        Organ(
+            xyxy=organ.xyxy.astype(float).round(1).tolist(),
+            area_px=round(organ.area),
+            counts={},
+            severity_pct=None,
+            level=None,
+            cut_off=False,
+            outline=organ.outline.astype(float).round(1).tolist(),
+        )
+        for organ in seen.organs
+    ]
     return result
 
 
@@ -42,7 +65,9 @@ def _count(seen: Observation, model: ModelInfo) -> Result:
     tally = np.zeros((len(seen.organs), len(classes)), int)
     np.add.at(tally, (marks.organ[counted], marks.class_id[counted]), 1)
     result["tiles"] = len(seen.tiles)
-    result["counts"] = dict(zip(classes, tally.sum(axis=0).tolist(), strict=True))
+    result["counts"] = totals = dict(zip(classes, tally.sum(axis=0).tolist(), strict=True))
+    if model["assay"] == "canopy":
+        result["damaged_pct"] = damaged_pct(totals)
     result["organs"] = [
         Organ(
             xyxy=_in_photo(organ.xyxy, seen),
@@ -75,6 +100,8 @@ def _centred_on_their_organ(marks: Marks, seen: Observation) -> Array:
 
 def _leaves_the_frame(outline: Array, seen: Observation) -> bool:
     """Whether more than a tip of the organ meets the photo's edge."""
+    if len(outline) <= 4:  # the whole photo, or a region of it
+        return False
     far = np.array(seen.size_wh) * seen.scale
     on_edge = ((outline < 4) | (outline > far - 4)).any(axis=1)
     sides = np.hypot(*np.diff(outline, axis=0, append=outline[:1]).T)

@@ -1,28 +1,36 @@
 """The steps that need pixels: segment, judge the photo, tile and detect."""
 
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
 from pockmark.errors import PhotoError
 from pockmark.limits import MAX_TILES
-from pockmark.manifest import Manifest
+from pockmark.manifest import Assay, Manifest, Role
 from pockmark.options import Options
 from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.detect import Detections, detect
 from pockmark.pipeline.interfaces import Array, Network, Pixels
-from pockmark.pipeline.segment import find_organs, typical_size_px
+from pockmark.pipeline.plot import PlotView, Scored, plot_frame, plot_picture
+from pockmark.pipeline.segment import find_heap, find_organs, typical_size_px, whole_photo
 from pockmark.pipeline.shape import Shape, simplify, trace
-from pockmark.pipeline.sharpness import measure_blur
+from pockmark.pipeline.sharpness import measure_blur, measure_scene_blur
 from pockmark.pipeline.tile import Tiles, plan_tiles
 from pockmark.result import Status
+
+_SCALES_AN_OCTAVE = 16
 
 
 @dataclass(frozen=True)
 class Networks:
-    segmenter: Network
-    detector: Network
+    by_role: Mapping[Role, Network]
     chunk: int = 16  # tiles cut and held at a time
+
+    def __getitem__(self, role: Role) -> Network:
+        return self.by_role[role]
 
 
 @dataclass(frozen=True)
@@ -45,15 +53,21 @@ class Refusal:
     qr: list[str] | None = None
 
 
+Seen: TypeAlias = Observation | Scored | Refusal
+
+
 def likely_side_px(manifest: Manifest) -> float:
-    """A photo's longer side at the working scale, if one organ fills it as usual."""
-    return 2.9 * manifest.working_scale.organ_size_px
+    """A photo's longer side at the working scale, if its organs fill it as usual."""
+    fills = manifest.segmenter is None or manifest.assay == "plot-score"
+    return (1.5 if fills else 2.9) * manifest.working_scale.organ_size_px
 
 
 def observe(
     pixels: Pixels, networks: Networks, manifest: Manifest, options: Options
-) -> Observation | Refusal:
-    seen = _look_for_marks(pixels, networks, manifest, options)
+) -> Observation | PlotView | Refusal:
+    look = _look_at_plot if manifest.assay == "plot-score" else _look_for_marks
+    organs = organs_of(pixels, networks, manifest)
+    seen = look(pixels, organs, networks, manifest, options) if organs else _no_organ(pixels)
     if not options.read_qr:
         return seen
     from pockmark.pipeline.qr import read_qr_codes  # its library is loaded only when asked for
@@ -61,17 +75,39 @@ def observe(
     return replace(seen, qr=read_qr_codes(pixels))
 
 
+def organs_of(pixels: Pixels, networks: Networks, manifest: Manifest) -> list[Shape]:
+    if manifest.segmenter is None:
+        return whole_photo(pixels.size_wh)
+    side_px, confidence = manifest.segmenter.side_px, manifest.organ_confidence
+    find = organ_finder(manifest.assay)
+    return find(pixels, networks["segmenter"], side_px=side_px, confidence=confidence)
+
+
+def organ_finder(assay: Assay) -> Callable[..., list[Shape]]:
+    return find_heap if assay == "plot-score" else find_organs
+
+
+def _no_organ(pixels: Pixels) -> Refusal:
+    return Refusal("no_organ", None, pixels.size_wh)
+
+
+def _look_at_plot(
+    pixels: Pixels, organs: list[Shape], _: Networks, manifest: Manifest, options: Options
+) -> PlotView | Refusal:
+    if options.region:
+        organs = [part for organ in organs for part in _within(organ, np.array(options.region))]
+        if not organs:
+            return _no_organ(pixels)
+    scale = working_scale(organs, manifest, options)
+    if reason := _too_coarse(scale, manifest) or too_blurred(pixels, organs, scale, manifest):
+        return Refusal("retake", reason, pixels.size_wh)
+    picture = plot_picture(pixels, organs, plot_frame(organs, manifest.tile_px), manifest.tile_px)
+    return PlotView(pixels.size_wh, organs, picture)
+
+
 def _look_for_marks(
-    pixels: Pixels, networks: Networks, manifest: Manifest, options: Options
+    pixels: Pixels, organs: list[Shape], networks: Networks, manifest: Manifest, options: Options
 ) -> Observation | Refusal:
-    organs = find_organs(
-        pixels,
-        networks.segmenter,
-        side_px=manifest.segmenter.side_px,
-        confidence=manifest.organ_confidence,
-    )
-    if not organs:
-        return Refusal("no_organ", None, pixels.size_wh)
     scale = working_scale(organs, manifest, options)
     if reason := _too_coarse(scale, manifest) or too_blurred(pixels, organs, scale, manifest):
         return Refusal("retake", reason, pixels.size_wh)
@@ -85,10 +121,10 @@ def _look_for_marks(
         region = np.array(options.region) * scale
         organs = [part for organ in organs for part in _within(organ, region)]
         if not organs:
-            return Refusal("no_organ", None, pixels.size_wh)
+            return _no_organ(pixels)
     detections, tiles = detect(
         pixels,
-        networks.detector,
+        networks["detector"],
         plan_tiles(organs, tile_px=manifest.tile_px, overlap_px=manifest.overlap_px),
         organs,
         scale=scale,
@@ -103,9 +139,13 @@ def _look_for_marks(
 def working_scale(organs: list[Shape], manifest: Manifest, options: Options) -> float:
     """One scale for the whole photo, since its organs share a camera."""
     target = manifest.working_scale
+    if manifest.assay == "plot-score":
+        return 1 / affine.step(plot_frame(organs, manifest.tile_px))
     if options.mm_per_px and target.mm_per_px:
         return options.mm_per_px / target.mm_per_px
-    return target.organ_size_px / typical_size_px(organs)
+    # In steps, so that a slightly different outline gives the very same pixels.
+    octaves = math.log2(target.organ_size_px / typical_size_px(organs))
+    return 2 ** (round(octaves * _SCALES_AN_OCTAVE) / _SCALES_AN_OCTAVE)
 
 
 def _too_coarse(scale: float, manifest: Manifest) -> str | None:
@@ -118,19 +158,32 @@ def _too_coarse(scale: float, manifest: Manifest) -> str | None:
     )
 
 
+def worst_blur(
+    pixels: Pixels, organs: list[Shape], scale: float, manifest: Manifest
+) -> float | None:
+    """In working pixels. None if no edge is in view."""
+    if manifest.segmenter is None:
+        return measure_scene_blur(pixels, scale)
+    if manifest.assay == "plot-score":  # its roots lie in one plane, and a few speak for all
+        largest = sorted(organs, key=lambda organ: -organ.area)[:4]
+        return min((b for b in measure_blur(pixels, largest, scale) if b is not None), default=None)
+    return max((b for b in measure_blur(pixels, organs, scale) if b is not None), default=None)
+
+
 def too_blurred(
     pixels: Pixels, organs: list[Shape], scale: float, manifest: Manifest
 ) -> str | None:
-    blurs = measure_blur(pixels, organs, scale)
-    measured = [blur for blur in blurs if blur is not None]
-    if not measured:
+    blur = worst_blur(pixels, organs, scale, manifest)
+    if blur is None:
+        if manifest.segmenter is None and manifest.assay in ("holes", "lesions"):
+            return None  # a close-up of clean skin has no edge, and must not be refused for that
         return (
             "too blurred or too dim: no edge of the organ is in clear view; refocus, or step back"
         )
-    if max(measured) <= manifest.max_blur_px:
+    if blur <= manifest.max_blur_px:
         return None
     return (
-        f"too blurred: edges spread over {max(measured) / scale:.1f} px, and {manifest.name} sees "
+        f"too blurred: edges spread over {blur / scale:.1f} px, and {manifest.name} sees "
         f"marks up to {manifest.max_blur_px / scale:.1f} px; refocus, or hold the camera still"
     )
 

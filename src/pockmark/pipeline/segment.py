@@ -52,7 +52,9 @@ def find_organs(
     pixels: Pixels, segmenter: Network, *, side_px: int, confidence: float
 ) -> list[Shape]:
     """The organs in reading order, in the photo's pixels."""
-    rough = _survey(pixels, segmenter, side_px)
+    rough, is_full = _survey(pixels, segmenter, side_px, _CANDIDATE_CONFIDENCE)
+    if len(rough) > MAX_ORGANS or is_full:
+        raise PhotoError(f"too many organs in one photo: the limit is {MAX_ORGANS}")
     found = _look_closely(pixels, segmenter, side_px, rough)
     # A rough outline may have held only part of its organ, or much else.
     unsettled = [organ for organ, _, settled in found if not settled]
@@ -66,17 +68,30 @@ def find_organs(
     return _in_reading_order(_distinct(solid))
 
 
-def _survey(pixels: Pixels, segmenter: Network, side_px: int) -> list[Shape]:
+def find_heap(
+    pixels: Pixels, segmenter: Network, *, side_px: int, confidence: float
+) -> list[Shape]:
+    """The roots of a plot, from the overview alone: it is enough to tell them from the ground."""
+    organs, _ = _survey(pixels, segmenter, side_px, confidence)
+    return _in_reading_order([_within(organ, pixels.size_wh) for organ in organs])
+
+
+def whole_photo(size_wh: tuple[int, int]) -> list[Shape]:
+    return [Shape.of_box(np.array([0, 0, *size_wh]))]
+
+
+def _survey(
+    pixels: Pixels, segmenter: Network, side_px: int, confidence: float
+) -> tuple[list[Shape], bool]:
+    """Rough outlines, and whether they filled the network's top K."""
     to_photo = overview(pixels.size_wh, side_px)
     outputs = segmenter(pixels.cut(square_views([to_photo], side_px)))
     detections = outputs["detections"][0]
-    candidates = detections[detections[:, 4] >= _CANDIDATE_CONFIDENCE]
+    candidates = detections[detections[:, 4] >= confidence]
     kept = candidates[boxes.suppress(candidates[:, :4], candidates[:, 4], 0.7)]
     shapes = (_shape_of(detection, outputs["prototypes"][0]) for detection in kept)
     organs = _distinct([shape.mapped(to_photo) for shape in shapes if shape])
-    if len(organs) > MAX_ORGANS or len(candidates) == len(detections):
-        raise PhotoError(f"too many organs in one photo: the limit is {MAX_ORGANS}")
-    return organs
+    return organs, len(candidates) == len(detections)
 
 
 def _look_closely(

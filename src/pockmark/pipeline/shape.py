@@ -1,5 +1,6 @@
 """The outline of an organ or a lesion."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,12 +50,18 @@ class Shape:
 
     def paint(self, size_wh: tuple[int, int], margin_px: int = 0) -> Array:
         """A mask of 0 and 1, grown outwards by the margin."""
-        mask = np.zeros(size_wh[::-1], np.uint8)
-        rings = [np.rint((ring - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32) for ring in self.rings]
-        cv2.fillPoly(mask, rings, (1,), shift=_SUBPIXEL_BITS)
+        mask = paint_all([self], size_wh)
         if margin_px:
             return cv2.dilate(mask, np.ones((2 * margin_px + 1,) * 2, np.uint8))
         return mask
+
+
+def paint_all(shapes: Iterable[Shape], size_wh: tuple[int, int]) -> Array:
+    mask = np.zeros(size_wh[::-1], np.uint8)
+    for shape in shapes:
+        rings = [np.rint((ring - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32) for ring in shape.rings]
+        cv2.fillPoly(mask, rings, (1,), shift=_SUBPIXEL_BITS)
+    return mask
 
 
 def trace(mask: Array) -> list[Shape]:

@@ -24,6 +24,25 @@ def measure_blur(pixels: Pixels, organs: list[Shape], scale: float) -> list[floa
     A shake leaves the edges along it sharp, so the worst direction decides.
     """
     matrices = np.concatenate([_probes(organ, scale) for organ in organs])
+    measured = (values.reshape(-1, _PROBES) for values in _measure(pixels, matrices, scale))
+    return [
+        _of_organ(blur[usable], direction[usable])
+        for blur, direction, usable in zip(*measured, strict=True)
+    ]
+
+
+def measure_scene_blur(pixels: Pixels, scale: float) -> float | None:
+    """For a photo with no outline to go by: across whatever edges a grid of strips meets."""
+    places = (np.mgrid[:6, :6].reshape(2, -1).T + 1) / 7 * pixels.size_wh
+    centred = affine.zoom(1 / scale) @ affine.shift(-_PROBE_WH[0] / 2, -_PROBE_WH[1] / 2)
+    turns = [affine.turn(math.pi * way / _DIRECTIONS) for way in range(_DIRECTIONS)]
+    matrices = np.stack([affine.shift(*xy) @ turn @ centred for xy in places for turn in turns])
+    blur, direction, usable = _measure(pixels, matrices, scale)
+    return _of_organ(blur[usable], direction[usable])
+
+
+def _measure(pixels: Pixels, matrices: Array, scale: float) -> tuple[Array, Array, Array]:
+    """Each strip's blur and direction, and whether it crosses an edge."""
     strips = pixels.read(Views(matrices, _PROBE_WH, affine.shrink_for(1 / scale)))
     blur, contrast = _edge_blur(strips.mean(axis=1, dtype=np.float32))
     ends = matrices[:, :2] @ np.array([[0, _PROBE_WH[0]], [1.5, 1.5], [1, 1]])
@@ -34,12 +53,7 @@ def measure_blur(pixels: Pixels, organs: list[Shape], scale: float) -> list[floa
     usable = in_photo & (contrast > _MIN_CONTRAST)
     angle = np.arctan2(matrices[:, 1, 0], matrices[:, 0, 0])
     direction = np.rint(angle / math.pi * _DIRECTIONS) % _DIRECTIONS
-    return [
-        _of_organ(own_blur[own], own_direction[own])
-        for own_blur, own_direction, own in zip(
-            *(values.reshape(-1, _PROBES) for values in (blur, direction, usable)), strict=True
-        )
-    ]
+    return blur, direction, usable
 
 
 def _of_organ(blur: Array, direction: Array) -> float | None:

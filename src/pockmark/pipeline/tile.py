@@ -11,6 +11,10 @@ from pockmark.pipeline.shape import Shape
 
 # Skin kept around an outline, so that a mark on the edge is seen whole.
 MARGIN_PX = 8
+# Tiles start on the network's own grid. It then sees a mark the same way wherever the outline
+# puts the tile, and outlines differ by a pixel between devices.
+_GRID_PX = 16
+_CLEARANCE_PX = 4  # between an outline and the edge of its last tile, at the least
 
 
 @dataclass(frozen=True)
@@ -65,12 +69,12 @@ def _rows(outline: Array, tile_px: int, overlap_px: int) -> list[tuple[int, int]
 
 def _spread(low: float, high: float, tile_px: int, overlap_px: int) -> list[int]:
     """Even starts of the fewest tiles that cover a range and its margins."""
-    start, stop = math.floor(low) - MARGIN_PX, math.ceil(high) + MARGIN_PX
-    travel = stop - start - tile_px
+    first = math.floor((low - _CLEARANCE_PX) / _GRID_PX)
+    travel = math.ceil((high + _CLEARANCE_PX - tile_px) / _GRID_PX) - first
     if travel <= 0:
-        return [start + travel // 2]
-    steps = math.ceil(travel / (tile_px - overlap_px))
-    return [start + travel * step // steps for step in range(steps + 1)]
+        return [(first + travel // 2) * _GRID_PX]
+    steps = math.ceil(travel / ((tile_px - overlap_px) // _GRID_PX))
+    return [(first + travel * step // steps) * _GRID_PX for step in range(steps + 1)]
 
 
 def quarter(tiles: Tiles, overlap_px: int) -> Tiles:

@@ -12,11 +12,15 @@ from typing import Any
 import numpy as np
 import simplejpeg
 
-from pockmark.build.labels import COCO_FILE, ORGAN_CATEGORY
 from pockmark.cores import usable_cores
 from pockmark.errors import UsageError
+from pockmark.labels.classes import ORGAN
+from pockmark.labels.coco import COCO_FILE, as_coco
+from pockmark.labels.entries import Label
 from pockmark.pipeline.shape import Shape
-from pockmark.render.root import CLASSES, grow_root
+from pockmark.render.canopy import photograph_canopy
+from pockmark.render.plot import DAMAGE, harvest, photograph_plot
+from pockmark.render.root import grow_root
 from pockmark.render.scene import Scene, photograph_root, photograph_tray
 
 TRUTH_FILE = "truth.csv"
@@ -27,19 +31,30 @@ class Shot:
     sample: str
     section: str
     take: Callable[[], Scene]
+    score: int | None = None
+    folder: str = ""
 
     @property
     def name(self) -> str:
-        return f"{self.sample} {self.section}".strip() + ".jpg"
+        return f"{self.folder}{self.sample} {self.section}".strip() + ".jpg"
 
 
 def plan_shots(
     kind: str, count: int, *, seed: int, megapixels: float, distance: float = 1.0
 ) -> Iterator[Shot]:
-    """`kind` is `sections`, `whole`, `tray` or `empty`."""
+    """`kind` is `sections`, `whole`, `tray`, `empty`, `canopy` or `plots`."""
     for index in range(count):
         rng = np.random.default_rng([seed, index])
-        sample = f"{'root' if kind == 'sections' else kind}{seed}-{index + 1:03}"
+        sample = f"{ {'sections': 'root', 'plots': 'plot'}.get(kind, kind) }{seed}-{index + 1:03}"
+        if kind == "canopy":
+            yield Shot(sample, "", partial(photograph_canopy, rng, megapixels=megapixels))
+            continue
+        if kind == "plots":
+            plot = harvest(rng, list(DAMAGE)[index % len(DAMAGE)])
+            for side, name in enumerate(("top", "bottom")):
+                take = partial(photograph_plot, plot, side, megapixels=megapixels)
+                yield Shot(sample, name, take, plot.score)
+            continue
         if kind in ("tray", "empty"):
             roots = int(rng.integers(2, 16)) * (kind == "tray")
             yield Shot(
@@ -76,51 +91,36 @@ def write_dataset(
 ) -> None:
     make_empty_folder(folder)
 
-    def write(shot: Shot) -> tuple[dict[str, Any], list[tuple[str, Shape]]]:
-        scene = shot.take()
-        (folder / shot.name).write_bytes(encode(scene))
+    classes: dict[str, None] = {}
+
+    def write(shot: Shot) -> tuple[dict[str, Any], list[Label]]:
+        scene, path = shot.take(), folder / shot.name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(encode(scene))
         on_photo()
         height, width = scene.rgb.shape[:2]
         image = {"file_name": shot.name, "width": width, "height": height}
         image |= {"sample": shot.sample, "section": shot.section, "mm_per_px": scene.mm_per_px}
-        holes = zip(scene.class_ids, scene.xyxy, strict=True)
-        shapes = [(ORGAN_CATEGORY, organ) for organ in scene.organs]
-        return image, shapes + [(CLASSES[class_id], Shape.of_box(box)) for class_id, box in holes]
+        image |= {"score": shot.score} if shot.score else {}
+        classes.update({} if shot.score else dict.fromkeys(scene.classes))
+        marks = zip(scene.class_ids, scene.xyxy, strict=True)
+        labels = [Label(ORGAN, "outline", organ) for organ in scene.organs]
+        return image, labels + [Label(scene.classes[n], "box", Shape.of_box(b)) for n, b in marks]
 
     with ThreadPoolExecutor(min(usable_cores(), 4)) as pool:
         written = list(pool.map(write, shots))
-    (folder / COCO_FILE).write_text(json.dumps(_as_coco(written)), encoding="utf-8")
+    info = {"description": "Rendered by pockmark. Nothing in it is real.", "rendered": True}
+    coco = as_coco(written, [*classes, ORGAN], info)
+    (folder / COCO_FILE).write_text(json.dumps(coco), encoding="utf-8")
     with (folder / TRUTH_FILE).open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        table.writerow(["source", "sample", "section", *CLASSES, "total"])
-        for image, shapes in written:
-            counts = [sum(name == wanted for name, _ in shapes) for wanted in CLASSES]
-            table.writerow(
-                [image["file_name"], image["sample"], image["section"], *counts, sum(counts)]
-            )
+        csv.writer(file).writerows(_truth(written, list(classes)))
 
 
-def _as_coco(written: list[tuple[dict[str, Any], list[tuple[str, Shape]]]]) -> dict[str, Any]:
-    category_ids = {name: number for number, name in enumerate([*CLASSES, ORGAN_CATEGORY], 1)}
-    annotations: list[dict[str, Any]] = []
-    for image_id, (_, shapes) in enumerate(written, 1):
-        for name, shape in shapes:
-            x0, y0, x1, y1 = shape.xyxy
-            outline = [shape.outline.round(1).ravel().tolist()] if name == ORGAN_CATEGORY else []
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": image_id,
-                    "category_id": category_ids[name],
-                    "bbox": np.round([x0, y0, x1 - x0, y1 - y0], 1).tolist(),
-                    "area": round(shape.area, 1),
-                    "segmentation": outline,
-                    "iscrowd": 0,
-                }
-            )
-    return {
-        "info": {"description": "Rendered by pockmark. No hole is real.", "rendered": True},
-        "images": [{"id": number, **image} for number, (image, _) in enumerate(written, 1)],
-        "categories": [{"id": number, "name": name} for name, number in category_ids.items()],
-        "annotations": annotations,
-    }
+def _truth(written: list[tuple[dict[str, Any], list[Label]]], classes: list[str]) -> list[Any]:
+    if not classes:
+        return [("plot", "score"), *{im["sample"]: im["score"] for im, _ in written}.items()]
+    rows = [["source", "sample", "section", *classes, "total"]]
+    for image, labels in written:
+        counts = [sum(label.name == name for label in labels) for name in classes]
+        rows.append([image["file_name"], image["sample"], image["section"], *counts, sum(counts)])
+    return rows

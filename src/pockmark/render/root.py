@@ -12,7 +12,6 @@ from numpy.random import Generator
 from pockmark.pipeline.interfaces import Array
 from pockmark.render.noise import wave
 
-CLASSES = ("fecal", "no_fecal")
 ALONG = np.sin(np.linspace(-math.pi / 2, math.pi / 2, 121))
 
 _INKS = {3: ("red", "green", "blue"), 4: ("red", "green", "blue", "black")}

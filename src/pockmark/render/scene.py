@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from pockmark.manifest import USUAL_CLASSES
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape
@@ -26,6 +27,7 @@ class Scene:
     xyxy: Array  # of the holes that count
     class_ids: Array
     mm_per_px: float
+    classes: tuple[str, ...] = USUAL_CLASSES["holes"]
 
 
 def frame_size(megapixels: float) -> tuple[int, int]:

@@ -75,13 +75,13 @@ class RootView:
         return self.root.holes_in(self.section) if self.root.lines else self.shown_holes()
 
 
-def paint_root(view: RootView, px_per_mm: float) -> tuple[Array, Array]:
+def paint_root(view: RootView, px_per_mm: float, variety: int | None = None) -> tuple[Array, Array]:
     """The lit skin as uint8 RGB, and the map from millimetres to its pixels."""
     x0, y0, x1, y1 = view.silhouette().xyxy + np.array([-4, -4, 4, 4])
     to_px = affine.zoom(px_per_mm) @ affine.shift(-x0, -y0)
     size_wh = (math.ceil((x1 - x0) * px_per_mm), math.ceil((y1 - y0) * px_per_mm))
     # The kind of skin belongs to the root, and where its features lie to the side that is seen.
-    kind = np.random.default_rng(view.root.seed)
+    kind = np.random.default_rng(view.root.seed if variety is None else variety)
     side = np.random.default_rng([view.root.seed, view.section])
     noise = Noise(size_wh, px_per_mm, side.spawn(1)[0])
     canvas = paint_skin(kind, noise, skin_colour(kind))

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
 
-from pockmark.result import ModelInfo, Organ, Result
+from pockmark.result import ModelInfo, Organ, Result, damaged_pct
 
 _BOX = ["left", "top", "right", "bottom"]
 
@@ -21,7 +21,12 @@ class Sheets(ExitStack):
     def __init__(self, folder: Path, model: ModelInfo) -> None:
         super().__init__()
         self._classes, self._files = model["classes"], list[TextIO]()
-        figures = [*self._classes, "total", "severity_pct", "level"]
+        self._assay, figures = model["assay"], [*self._classes, "total", "severity_pct", "level"]
+        if self._assay == "canopy":
+            figures[-2:] = ["damaged_pct"]
+        elif self._assay == "plot-score":
+            figures = ["views", "score", *(f"probability_{score}" for score in self._classes)]
+        self._blanks = [None] * len(figures)
         headers = {
             "results": ["source", "status", "error", "organs", *figures],
             "organs": ["source", "organ", *figures, "area_px", "cut_off", *_BOX],
@@ -77,7 +82,12 @@ class Sheets(ExitStack):
             file.flush()
 
     def _figures(self, of: Result | Organ) -> list[Any]:
-        if of["counts"] is None:
-            return [None] * (len(self._classes) + 3)
+        given: dict[str, Any] = dict(of)
+        if given.get("probabilities"):
+            return [given["views"], given["score"], *given["probabilities"].values()]
+        if not of["counts"]:
+            return self._blanks
         counts = [of["counts"][name] for name in self._classes]
+        if self._assay == "canopy":
+            return [*counts, sum(counts), damaged_pct(of["counts"])]
         return [*counts, sum(counts), of["severity_pct"], of["level"]]

@@ -86,18 +86,23 @@ def decoding_memory(data: bytes) -> float:
     return len(data) + decoded * 1e6
 
 
-def decode_upright(data: bytes) -> Array:
-    """Any format, whole. Transparent parts become white, like a light box."""
+def decode_upright(data: bytes, *, keep_levels: bool = False) -> Array:
+    """Any format, whole. Transparent parts become white, like a light box.
+
+    With `keep_levels`, for a mask: they become black, and small 16-bit values stay apart.
+    """
     with _opened(data) as opened:
         ImageOps.exif_transpose(opened, in_place=True)
         image: Image.Image = opened
         if image.mode.startswith("I"):
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            levels = np.asarray(image)
+            levels = levels.clip(0, 255) if keep_levels else levels >> 8
+            image = Image.fromarray(levels.astype(np.uint8))
         elif image.mode == "F":
             raise PhotoError("the photo has floating-point pixels: save it with 8 or 16 bits")
         if image.has_transparency_data:
-            white = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(white, image.convert("RGBA"))
+            ground = Image.new("RGBA", image.size, "black" if keep_levels else "white")
+            image = Image.alpha_composite(ground, image.convert("RGBA"))
         return _to_rgb_array(image)
 
 

@@ -11,7 +11,7 @@ from pockmark import __version__
 from pockmark.bundle import Bundle
 from pockmark.cache import cached
 from pockmark.cores import usable_cores
-from pockmark.manifest import ROLES, Role
+from pockmark.manifest import Role
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.observe import Networks
 
@@ -30,6 +30,7 @@ class OpenVinoNetwork:
     def __init__(self, onnx_bytes: bytes) -> None:
         model = _core.read_model(onnx_bytes)
         _, height, width, _ = model.input().partial_shape
+        self.side_px = int(width.get_length())
         # One image stays in a core's cache, which a batch does not.
         model.reshape([1, height.get_length(), width.get_length(), 3])
         settings: dict[str, Any] = {
@@ -40,7 +41,10 @@ class OpenVinoNetwork:
             "INFERENCE_PRECISION_HINT": "f32",
         }
         self._compiled = _core.compile_model(model, "CPU", settings)
-        self._shapes = {port.any_name: tuple(port.shape)[1:] for port in self._compiled.outputs}
+        ports = self._compiled.outputs
+        self._shapes = {
+            port.any_name: tuple(port.partial_shape.get_max_shape())[1:] for port in ports
+        }
         self._own = threading.local()
 
     def __call__(self, images: Array | list[Array]) -> dict[str, Array]:
@@ -77,8 +81,18 @@ def load_network(bundle: Bundle, role: Role, *, reference: bool = False) -> Open
 
 
 def load_networks(bundle: Bundle, *, reference: bool = False) -> Networks:
-    segmenter, detector = (load_network(bundle, role, reference=reference) for role in ROLES)
-    return Networks(segmenter, detector)
+    return Networks(
+        {role: load_network(bundle, role, reference=reference) for role in bundle.roles}
+    )
+
+
+def run_once(onnx_bytes: bytes, images: Array) -> list[Array]:
+    """Any graph, as it is."""
+    model = _core.read_model(onnx_bytes)
+    model.reshape(list(images.shape))
+    return list(
+        _core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(images).values()
+    )
 
 
 def cpu_name() -> str:

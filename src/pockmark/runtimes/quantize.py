@@ -47,6 +47,12 @@ def scale_groups(graph: onnx.GraphProto) -> list[list[str]]:
     return [sorted(group) for group in groups]
 
 
+def has_ranges(float_onnx: bytes) -> bool:
+    return any(
+        entry.key == RANGES_KEY for entry in onnx.load_from_string(float_onnx).metadata_props
+    )
+
+
 def quantize(float_onnx: bytes, scheme: Scheme) -> bytes:
     model = onnx.load_from_string(float_onnx)
     graph = model.graph

@@ -52,9 +52,9 @@ def _steers_an_operator(constant: torch.fx.Node, module: torch.fx.GraphModule) -
 class TorchNetwork:
     """May be called from many threads at once. Only the top-K rows leave the device."""
 
-    def __init__(self, onnx_bytes: bytes, side_px: int, device: torch.device) -> None:
+    def __init__(self, onnx_bytes: bytes, shape: Sequence[int], device: torch.device) -> None:
         forward, self._names = convert(onnx_bytes, device)
-        self._input = torch.zeros(MAX_BATCH, side_px, side_px, 3, dtype=torch.uint8, device=device)
+        self._input = torch.zeros(MAX_BATCH, *shape, dtype=torch.uint8, device=device)
         record = _defer
         if device.type == "cuda":
             # One graph runs at a time and is read at once, so all can share the largest's memory.
@@ -62,8 +62,8 @@ class TorchNetwork:
         self._replays = {size: record(forward, self._input[:size]) for size in _BATCH_SIZES[::-1]}
         self._batcher = Batcher(self._run_together, MAX_BATCH, len)
 
-    def __call__(self, images: torch.Tensor) -> dict[str, Array]:
-        return self._batcher(images)
+    def __call__(self, images: torch.Tensor | Array) -> dict[str, Array]:
+        return self._batcher(torch.as_tensor(images, device=self._input.device))
 
     def _run_together(self, batches: list[torch.Tensor]) -> list[dict[str, Array]]:
         stops = np.cumsum([len(batch) for batch in batches]).tolist()

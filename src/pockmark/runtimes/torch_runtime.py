@@ -3,10 +3,10 @@
 import torch
 
 from pockmark.bundle import Bundle
-from pockmark.engine import LocalEngine, Observer
+from pockmark.engine import LocalEngine, Observer, Shot
 from pockmark.errors import ScanError, UsageError
 from pockmark.limits import MAX_BATCH
-from pockmark.manifest import ROLES
+from pockmark.manifest import Role
 from pockmark.options import Options
 from pockmark.pipeline.observe import Networks
 from pockmark.result import Result
@@ -21,26 +21,33 @@ _DEVICE_BYTES_PER_HOST_BYTE = 8
 
 class TorchEngine(LocalEngine):
     def __init__(self, bundle: Bundle, device: torch.device, *, half: bool) -> None:
-        segmenter, detector = (
-            TorchNetwork(
-                to_half(bundle.onnx(role)) if half else bundle.onnx(role),
-                bundle.spec(role).side_px,
-                device,
-            )
-            for role in ROLES
-        )
+        loaded = {role: _load(bundle, role, device, half=half) for role in bundle.roles}
         on_gpu = device.type == "cuda"
-        networks = Networks(segmenter, detector, chunk=MAX_BATCH if on_gpu else 16)
+        networks = Networks(loaded, chunk=MAX_BATCH if on_gpu else 16)
         free_bytes = torch.cuda.mem_get_info(device)[0] if on_gpu else 4e9
         memory_bytes = free_bytes / _DEVICE_BYTES_PER_HOST_BYTE
         observer = Observer(bundle.manifest, TorchDecoder(device), networks, memory_bytes)
         super().__init__(bundle.info, observer, _PHOTOS_AT_ONCE)
 
-    def __call__(self, data: bytes, options: Options) -> Result:
+    def __call__(self, data: Shot, options: Options) -> Result:
         try:
             return super().__call__(data, options)
         except torch.OutOfMemoryError as error:
             raise ScanError("out of GPU memory") from error
+
+
+def _load(bundle: Bundle, role: Role, device: torch.device, *, half: bool) -> TorchNetwork:
+    spec, network = bundle.spec(role), bundle.onnx(role)
+    try:
+        if not spec.batched:
+            raise NotImplementedError("it takes one image a call")
+        shape = bundle.manifest.input_shape(role)
+        return TorchNetwork(to_half(network) if half else network, shape, device)
+    except NotImplementedError as error:
+        raise UsageError(
+            f"--device cuda cannot run the {spec.architecture} {role} ({error}): "
+            "scan on the CPU, or through `pockmark serve --device cuda`"
+        ) from error
 
 
 def require_gpu() -> torch.device:

@@ -21,7 +21,8 @@ from pockmark.errors import ServerError
 from pockmark.server.install import LOOPBACK, find_triton
 from pockmark.server.repository import CPU, Target, write_repository
 
-_START_TIMEOUT_S = 180
+# Now and then Triton stalls for good as it loads its models, and a second start works.
+_PATIENCE_S = (30, 90, 300)
 _STOP_TIMEOUT_S = 10
 _ADMINISTRATIVE = "model-repository,shared-memory,trace,logging"
 _PR_SET_PDEATHSIG = 1
@@ -73,24 +74,31 @@ def serving(
         if target.plans:
             command.append(f"--cuda-memory-pool-byte-size=0:{_CUDA_POOL_BYTES}")
         log = log or scratch / "triton.log"
-        with log.open("wb") as output:
-            process = subprocess.Popen(
-                command,
-                env=triton.environment(),
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-                preexec_fn=_stop_with_parent,
-            )
-        try:
-            server = Server(f"{LOOPBACK if host == '0.0.0.0' else host}:{port}", process, log)
-            _wait_until_ready(server, models)
-            yield server
-        finally:
-            _stop(process)
-            for region in Path("/dev/shm").glob(f"{scratch.name}*"):
-                region.unlink(missing_ok=True)
+        address = f"{LOOPBACK if host == '0.0.0.0' else host}:{port}"
+        for patience_s in _PATIENCE_S:
+            server = Server(address, _start(command, triton.environment(), log), log)
+            try:
+                if _becomes_ready(server, models, patience_s):
+                    yield server
+                    return
+            finally:
+                _stop(server.process)
+                for region in Path("/dev/shm").glob(f"{scratch.name}*"):
+                    region.unlink(missing_ok=True)
+        raise ServerError(f"Triton did not become ready: {server.last_error()}")
+
+
+def _start(command: list[str], environment: dict[str, str], log: Path) -> subprocess.Popen[bytes]:
+    with log.open("wb") as output:
+        return subprocess.Popen(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            preexec_fn=_stop_with_parent,
+        )
 
 
 def _claimable(host: str, port: int) -> int:
@@ -109,17 +117,20 @@ def _stop_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
-def _wait_until_ready(server: Server, models: list[str]) -> None:
-    deadline = time.monotonic() + _START_TIMEOUT_S
+def _becomes_ready(server: Server, models: list[str], patience_s: float) -> bool:
+    """False once it has logged nothing for that long."""
+    logged, deadline = -1, 0.0
     with connect(server.address) as client:
-        while time.monotonic() < deadline:
-            if server.process.poll() is not None:
-                raise ServerError(f"Triton did not start: {server.last_error()}")
+        while server.process.poll() is None:
+            if logged != (logged := server.log.stat().st_size):
+                deadline = time.monotonic() + patience_s
+            if time.monotonic() > deadline:
+                return False
             with contextlib.suppress(InferenceServerException):
                 if all(client.is_model_ready(model, client_timeout=2) for model in models):
-                    return
+                    return True
             time.sleep(0.1)
-    raise ServerError(f"Triton was not ready in {_START_TIMEOUT_S} s: {server.last_error()}")
+    raise ServerError(f"Triton did not start: {server.last_error()}")
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

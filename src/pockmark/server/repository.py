@@ -13,10 +13,10 @@ from tritonclient.grpc import model_config_pb2 as schema
 from pockmark.bundle import Bundle
 from pockmark.cores import usable_cores
 from pockmark.errors import UsageError
-from pockmark.gpu.engines import Precision, engine_plans
+from pockmark.gpu.engines import Precision, engine_plans, precision_of
 from pockmark.gpu.tensorrt import Gpu
 from pockmark.limits import MAX_BATCH
-from pockmark.manifest import ROLES, Role
+from pockmark.manifest import Role
 
 _PACKAGE = Path(__file__).parents[1]
 # Inside the package once installed, and beside `src/` in a checkout.
@@ -34,7 +34,7 @@ class Target:
     # DALI on a CPU is slower than OpenCV. It is there to rehearse the GPU's graph.
     dali_device: Literal["cpu", "gpu"] | None = None
     plans: dict[str, dict[Role, bytes]] = field(default_factory=dict)  # engines, by bundle digest
-    precision: str = ""
+    precision: Precision = "fp16"
 
 
 CPU = Target()
@@ -72,13 +72,16 @@ def _models(
     bundle: Bundle, target: Target
 ) -> Iterator[tuple[schema.ModelConfig, dict[str, bytes]]]:
     """Each model's configuration, and the files of its one version."""
-    plans = target.plans.get(bundle.digest)
+    plans = target.plans.get(bundle.digest, {})
     networks = {}
-    for role in ROLES:
-        networks[role] = config = _network(bundle, role, "engine" if plans else "network")
-        if plans:
-            config.parameters["precision"].string_value = target.precision
-        yield config, {"model.plan": plans[role]} if plans else _code("network")
+    for role in bundle.roles:
+        plan = plans.get(role)
+        networks[role] = config = _network(bundle, role, "engine" if plan else "network")
+        if plan:
+            config.parameters["precision"].string_value = precision_of(
+                bundle, role, target.precision
+            )
+        yield config, {"model.plan": plan} if plan else _code("network")
     yield _tile(bundle, networks, target), _code("tile")
     merge = _step(bundle, "merge", "merge")
     merge.instance_group[0].count = max(1, usable_cores() // 4) if plans else 1

@@ -8,18 +8,22 @@ import numpy as np
 
 from pockmark.pipeline.detect import Detections
 from pockmark.pipeline.interfaces import Array
-from pockmark.pipeline.observe import Observation, Refusal
+from pockmark.pipeline.observe import Observation, Refusal, Seen
+from pockmark.pipeline.plot import Scored
 from pockmark.pipeline.shape import Shape
 from pockmark.pipeline.tile import Tiles
 
 _COLUMNS = ("xyxy", "confidence", "class_id", "window", "organ", "mask_xyxy")
 
 
-def pack(seen: Observation | Refusal) -> Array:
+def pack(seen: Seen) -> Array:
     """A line of JSON, then the arrays that it describes."""
     arrays: list[Array] = []
     if isinstance(seen, Refusal):
         header: dict[str, Any] = {"refusal": vars(seen)}
+    elif isinstance(seen, Scored):
+        outlines = [organ.outline.tolist() for organ in seen.organs]
+        header = {"scored": vars(seen) | {"organs": outlines}}
     else:
         found = seen.detections
         arrays += [seen.tiles.window, seen.tiles.organ, *(getattr(found, c) for c in _COLUMNS)]
@@ -31,11 +35,13 @@ def pack(seen: Observation | Refusal) -> Array:
     return np.frombuffer(b"".join(parts), np.uint8)
 
 
-def unpack(tensor: Array) -> Observation | Refusal:
+def unpack(tensor: Array) -> Seen:
     line, _, body = tensor.tobytes().partition(b"\n")
     header = json.loads(line)
     if "refusal" in header:
         return Refusal(**header["refusal"])
+    if scored := header.get("scored"):
+        return Scored(**scored | {"organs": [Shape(np.array(ring)) for ring in scored["organs"]]})
     arrays, offset = [], 0
     for dtype, shape in header["arrays"]:
         arrays.append(np.frombuffer(body, dtype, math.prod(shape), offset).reshape(shape).copy())

@@ -7,9 +7,9 @@ from typing import Protocol
 
 from pockmark.engine import Engine
 from pockmark.manifest import Strict
+from pockmark.names import Name, Naming
 from pockmark.options import Options
 from pockmark.result import Result, uncounted
-from pockmark.store.names import Name, Naming
 
 
 class Capture(Strict):
@@ -72,8 +72,12 @@ class Sink(Protocol):
         """
 
 
-def scan_capture(engine: Engine, capture: Capture, photo: bytes) -> tuple[Name, Result]:
-    if capture.fault:
+def scan_capture(
+    engine: Engine, capture: Capture, photo: bytes, known: Result | None = None
+) -> tuple[Name, Result]:
+    if known:
+        result = known.copy()
+    elif capture.fault:
         result = uncounted(engine.info, "error", capture.fault)
     else:
         result = engine(photo, capture.options.model_copy(update={"read_qr": True}))

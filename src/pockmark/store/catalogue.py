@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pockmark.errors import UsageError
-from pockmark.store.names import Name
+from pockmark.names import Name
 from pockmark.store.store import Store
 from pockmark.store.tables import captures, results
 

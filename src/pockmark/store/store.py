@@ -13,11 +13,11 @@ import sqlalchemy as sa
 from pockmark.durable import make_folder, write_durably
 from pockmark.errors import StoreError
 from pockmark.files import STORE_FILE
+from pockmark.names import Name
 from pockmark.options import Framing, Options
 from pockmark.result import ModelInfo, Result
 from pockmark.store.capture import Capture
 from pockmark.store.database import Database
-from pockmark.store.names import Name
 from pockmark.store.tables import captures, results
 
 _AT_PLACE = sa.select(captures.c.id, captures.c.file, captures.c.received_at).where(

@@ -1,6 +1,8 @@
 """Which sample and section a photo shows, from a QR code, its file name and its folders."""
 
 import re
+import unicodedata
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Annotated
 
@@ -8,7 +10,7 @@ from pydantic import AfterValidator
 
 from pockmark.manifest import Strict
 
-DEFAULT_PATTERN = r"(?P<sample>.+?)(?:[ _-]+(?P<section>[A-D]))?"
+DEFAULT_PATTERN = r"(?P<sample>.+?)(?:[ _-]+(?P<section>[A-D]|top|bottom|front|back|view ?\d))?"
 MAX_NAME_LENGTH = 200
 
 _PARTS = ("trial", "replication", "sample", "section")
@@ -51,6 +53,22 @@ class Name(Strict):
 
     def __str__(self) -> str:
         return " ".join(filter(None, [self.sample or "(no name)", self.section]))
+
+
+def name_key(text: str) -> str:
+    """The same for `Plot_007` and `plot 7`, as a sheet and a file may spell one name."""
+    spaced = re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip()
+    return re.sub(r"(?<![\d.])0+(?=\d)", "", spaced)
+
+
+def group_views(paths: Sequence[str]) -> list[list[int]]:
+    """Which photos show one plot: those of one folder whose names differ only in the view."""
+    plots: dict[object, list[int]] = {}
+    for index, path in enumerate(map(PurePosixPath, paths)):
+        name = Naming().name_of(path.name, [])
+        plot = (path.parent, name_key(name.sample or "")) if name.section else index
+        plots.setdefault(plot, []).append(index)
+    return list(plots.values())
 
 
 def _names_a_sample(pattern: str) -> str:

@@ -1,0 +1,53 @@
+"""A bundle's manifest before it is calibrated, and its last files after."""
+
+from collections.abc import Sequence
+
+from pockmark.build import plan
+from pockmark.build.card import model_card
+from pockmark.build.organs import organ_confidence
+from pockmark.bundle import CARD_FILE, TRAINED_ON_FILE, Bundle, fingerprint, write_manifest
+from pockmark.evaluation.scores import score_photos
+from pockmark.labels.labelset import LabelledPhoto
+from pockmark.manifest import Assay, Manifest, NetworkSpec, Role, Training, WorkingScale
+
+NO_LIMIT = 1000.0
+
+
+def draft_manifest(
+    name: str,
+    assay: Assay,
+    classes: Sequence[str],
+    specs: dict[Role, NetworkSpec],
+    *,
+    size_px: float,
+    photos: list[LabelledPhoto],
+    training: Training,
+) -> Manifest:
+    detector = specs.get("detector")
+    mm_per_px = plan.mm_per_px(photos, size_px) if detector else None
+    return Manifest(
+        name=name,
+        assay=assay,
+        classes=tuple(classes),
+        segmenter=specs.get("segmenter"),
+        detector=detector,
+        scorer=specs.get("scorer"),
+        working_scale=WorkingScale(
+            organ_size_px=size_px, mm_per_px=mm_per_px, max_enlargement=NO_LIMIT
+        ),
+        overlap_px=plan.overlap_px(photos, size_px, detector.side_px) if detector else 0,
+        confidence=0.25,
+        organ_confidence=organ_confidence(assay),
+        max_blur_px=NO_LIMIT,
+        training=training,
+    )
+
+
+def finish_bundle(bundle: Bundle, test: list[LabelledPhoto], seen: list[LabelledPhoto]) -> None:
+    """Scores it on photos that it has not seen, and lists those that it has."""
+    scores = score_photos(bundle, test) if test else {}
+    manifest = bundle.manifest.model_copy(update={"scores": scores})
+    write_manifest(bundle.folder, manifest)
+    (bundle.folder / CARD_FILE).write_text(model_card(manifest), encoding="utf-8")
+    listing = sorted({fingerprint(photo.sha256) + "\n" for photo in seen})
+    (bundle.folder / TRAINED_ON_FILE).write_text("".join(listing))

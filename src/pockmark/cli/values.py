@@ -1,0 +1,23 @@
+"""Argument types and help that commands share."""
+
+import argparse
+from collections.abc import Callable
+from typing import TypeVar
+
+Number = TypeVar("Number", int, float)
+
+MODEL_HELP = "leaf-spot, weevil-synthetic, or a bundle's folder"
+
+
+def between(low: Number, high: Number) -> Callable[[str], Number]:
+    def number(text: str) -> Number:
+        value = type(low)(text)
+        if not low <= value <= high:
+            raise argparse.ArgumentTypeError(f"{text} is not between {low} and {high}")
+        return value
+
+    return number
+
+
+def listed(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",") if word.strip()]

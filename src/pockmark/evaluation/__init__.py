@@ -1,0 +1,1 @@
+"""Scores a bundle against labels, on whole photos, and writes the report."""

@@ -3,11 +3,11 @@
 from collections import defaultdict
 
 import numpy as np
+from pockmark.build.labels import LabelledPhoto, read_labels
 
 import pockmark
 from common import LEAF, WEEVIL, real, rendered, row
 from pockmark.build.calibrate import Trial, score
-from pockmark.build.labels import LabelledPhoto, read_labels
 from pockmark.bundle import load_bundle
 
 

@@ -11,11 +11,11 @@ from statistics import median
 
 import numpy as np
 import psutil
+from pockmark.build.labels import read_labels
+from pockmark.build.metrics import match
 
 from common import LEAF, RUNS, WEEVIL, real, rendered, row, seconds
 from pockmark import Scanner
-from pockmark.build.labels import read_labels
-from pockmark.build.metrics import match
 from pockmark.bundle import load_bundle
 from pockmark.cores import usable_cores
 from pockmark.engine import cpu_engine

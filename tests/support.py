@@ -118,7 +118,7 @@ def run(*arguments, **options):
 
 def call(*arguments):
     """Like `run`, in this process, which spares importing torch each time."""
-    out, err = io.StringIO(), io.StringIO()
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
     handler, log = logging.StreamHandler(err), logging.getLogger("pockmark")
     log.addHandler(handler)
     try:
@@ -126,7 +126,9 @@ def call(*arguments):
             status = main(list(map(str, arguments)))
     finally:
         log.removeHandler(handler)
-    return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
+    return subprocess.CompletedProcess(
+        arguments, status, out.buffer.getvalue().decode(), err.getvalue()
+    )
 
 
 def succeed(*arguments):

@@ -66,7 +66,7 @@ def test_an_organ_is_no_mark(tmp_path, format):
 
 
 def test_points_and_outlines_may_come_from_two_programs(tmp_path):
-    files.labelme(make(tmp_path, "points"), dict.fromkeys(LABELS, [("Section", files.ROOT)]))
+    files.labelme(make(tmp_path, "points"), {name: [("Section", files.ROOT)] for name in LABELS})
     labels = labels_in(tmp_path)
     assert as_read(labels) == as_written()
     assert all(photo.organs for photo in labels.photos)

@@ -14,7 +14,6 @@ from pockmark.render.dataset import encode
 from pockmark.render.leaf import photograph_leaf
 from pockmark.render.scene import photograph_root
 from support import (
-    LEAF,
     WEEVIL,
     empty_photo,
     labels_in,

@@ -29,6 +29,10 @@ class StoreError(PockmarkError):
     """A store or a spool is absent, in use, damaged or too new, or cannot be written."""
 
 
+class Outdated(PockmarkError):
+    """A change was made to something that has changed since."""
+
+
 class EngineError(PockmarkError):
     """A TensorRT engine cannot be built or run, or it disagrees with the reference."""
 

@@ -4,6 +4,8 @@ from importlib.util import find_spec
 
 from pockmark.errors import UsageError
 
+WEB_MODULES = ("fastapi", "uvicorn", "jinja2", "leaflet", "statsmodels", "matplotlib")
+
 
 def how_to_add(extra: str) -> str:
     return f'run `pip install ".[{extra}]"` in pockmark\'s checkout'

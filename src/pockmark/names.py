@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Annotated
+from urllib.parse import quote, unquote
 
 from pydantic import AfterValidator
 
@@ -12,8 +14,14 @@ from pockmark.manifest import Strict
 
 DEFAULT_PATTERN = r"(?P<sample>.+?)(?:[ _-]+(?P<section>[A-D]|top|bottom|front|back|view ?\d))?"
 MAX_NAME_LENGTH = 200
+# How a sheet may head its column of plots.
+PLOT_HEADINGS = (
+    *("plot id", "plot name", "observationunit name", "unique id", "sample id", "plot", "sample"),
+    *("plot number", "plot no", "plot code", "sample name", "id", "name"),
+)
 
 _PARTS = ("trial", "replication", "sample", "section")
+_LABEL = "pm/"
 _DATE = r"(?:19|20)\d\d[-_. ]?[01]\d[-_. ]?[0-3]\d"
 _SERIAL = re.compile(
     rf"""
@@ -27,7 +35,7 @@ _SERIAL = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_COPY = re.compile(r"(?: ?\(\d+\)| (?:- )?copy(?: \d+)?)+$", re.IGNORECASE)
+_COPY = re.compile(r"(?: ?\(\d+\)| (?:- )?copy(?: \d+)?|~[\da-f]+)+$", re.IGNORECASE)
 _REPLICATION = re.compile(r"(?:rep|replicate|replication|block|r)[ _.-]?(\d+)", re.IGNORECASE)
 _NO_TRIAL = re.compile(rf"DCIM|Camera|[1-9]\d\d[A-Z_][A-Z\d_]{{4}}|{_DATE}")
 
@@ -55,10 +63,16 @@ class Name(Strict):
         return " ".join(filter(None, [self.sample or "(no name)", self.section]))
 
 
+@lru_cache(maxsize=4096)
 def name_key(text: str) -> str:
     """The same for `Plot_007` and `plot 7`, as a sheet and a file may spell one name."""
     spaced = re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip()
     return re.sub(r"(?<![\d.])0+(?=\d)", "", spaced)
+
+
+def label_text(name: Name) -> str:
+    """For a QR code. Unlike `p12 A`, it keeps every part of a name apart."""
+    return _LABEL + "/".join(quote(getattr(name, part) or "", safe=" ") for part in _PARTS)
 
 
 def group_views(paths: Sequence[str]) -> list[list[int]]:
@@ -98,12 +112,20 @@ class Naming(Strict):
         # A web address is some maker's, on a colour card or a box.
         labels = [code for code in qr_codes if not re.match(r"\w+://|www\.", code, re.IGNORECASE)]
         if len(labels) == 1:
-            label = _parse(labels[0], self.pattern) or _parse(labels[0], DEFAULT_PATTERN)
+            label = _own_label(labels[0]) or _parse(labels[0], self.pattern)
+            label = label or _parse(labels[0], DEFAULT_PATTERN)
             if label and label["sample"].casefold() != parts.get("sample", "").casefold():
                 parts.pop("section", None)
             parts |= label
         fixed = {"trial": self.trial, "replication": self.replication}
         return Name.tidy(**(parts | {part: text for part, text in fixed.items() if text}))
+
+
+def _own_label(text: str) -> dict[str, str]:
+    values = text.removeprefix(_LABEL).split("/")
+    if not text.startswith(_LABEL) or len(values) != len(_PARTS) or not values[2].strip():
+        return {}
+    return {part: unquote(value) for part, value in zip(_PARTS, values, strict=True) if value}
 
 
 def _parse(text: str, pattern: str) -> dict[str, str]:

@@ -56,6 +56,7 @@ class Result(TypedDict):
     probabilities: NotRequired[dict[str, float] | None]
     views: NotRequired[int]
     qr: NotRequired[list[str]]  # the codes in view, if asked for
+    mm_per_px: NotRequired[float]  # from a scale marker among them
 
 
 def uncounted(

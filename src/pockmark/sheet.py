@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeAlias
 
@@ -57,26 +58,35 @@ def number(text: str) -> float:
     return value
 
 
-def read_sheet(path: Path, required: Headings, optional: Headings | None = None) -> Sheet:
+def sheet_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_SHEET_MEGABYTES * 10**6 + 1)
+            return file.read(MAX_SHEET_MEGABYTES * 10**6 + 1)
     except OSError as error:
         raise SheetError(f"cannot read {path}: {error.strerror}") from error
-    return parse_sheet(data, path.name, required, optional)
+
+
+def read_sheet(path: Path, required: Headings, optional: Headings | None = None) -> Sheet:
+    return parse_sheet(sheet_bytes(path), path.name, required, optional)
 
 
 def parse_sheet(
     data: bytes, name: str, required: Headings, optional: Headings | None = None
 ) -> Sheet:
-    """The header is the first row with every required column. Empty rows are passed over."""
+    """The header is a row near the top with every required column. Empty rows are passed over."""
     if len(data) > MAX_SHEET_MEGABYTES * 10**6:
         raise SheetError(f"{name} is over the limit of {MAX_SHEET_MEGABYTES} MB for a sheet")
+    roles, best = {**required, **(optional or {})}, None
     try:
         for table in _tables(data, name):
-            for line, cells in zip(range(1, _MAX_TITLE_ROWS + 1), table, strict=False):
-                if len(_columns(cells, required)) == len(required):
-                    return _sheet(name, cells, table, line, {**required, **(optional or {})})
+            top = list(islice(table, _MAX_TITLE_ROWS))
+            for at, cells in enumerate(top):
+                # A title may hold a heading's word too, so the row that holds most of them wins.
+                fit = len(_columns(cells, roles)), len(cells)
+                if len(_columns(cells, required)) == len(required) and (not best or fit > best[0]):
+                    best = fit, cells, chain(top[at + 1 :], table), at + 1
+        if best:
+            return _sheet(name, *best[1:], roles)
     except (csv.Error, CalamineError) as error:
         raise SheetError(f"{name} cannot be read as a sheet: {error}") from error
     wanted = " and ".join(f"{role} ({', '.join(names[:4])})" for role, names in required.items())
@@ -86,7 +96,7 @@ def parse_sheet(
 def _tables(data: bytes, name: str) -> Iterator[Iterator[list[str]]]:
     """Each page of a workbook, or a text as each separator would split it."""
     if Path(name).suffix.lower() in WORKBOOK_SUFFIXES:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
         for page in book.sheet_names:
             rows = book.get_sheet_by_name(page).to_python(skip_empty_area=False)
             yield ([_typed(cell) for cell in row] for row in rows)

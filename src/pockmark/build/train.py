@@ -30,7 +30,7 @@ from pockmark.pipeline.segment import typical_size_px
 
 log = logging.getLogger(__name__)
 
-_CROP_PX = {"holes": 192, "lesions": 288, "canopy": 256, "plot-score": plan.PLOT_PX}
+_CROP_PX = {"holes": 192, "lesions": 256, "canopy": 256, "plot-score": plan.PLOT_PX}
 # Of the time budget.
 _SEGMENTER_SHARE, _CALIBRATION_SHARE, _LEAST_SHARE = 0.3, 0.12, 0.3
 _MAX_CALIBRATION_MINUTES = 3

@@ -12,7 +12,7 @@ from pockmark.bundle import load_bundle, shipped_names
 from pockmark.cli import FAILED, OK
 from pockmark.cores import usable_cores
 from pockmark.errors import PockmarkError, ServerError
-from pockmark.extras import require
+from pockmark.extras import WEB_MODULES, require
 
 _SHARED_MEMORY_MB = 512
 
@@ -23,7 +23,13 @@ def run(args: Namespace) -> int:
     needed |= {name: partial(_bundle, name) for name in shipped_names()}
     if args.server:
         needed["server"] = partial(_server, args.server)
-    optional = {"serve": _serve, "train": _train, "scan on a GPU": _cuda, "build": _build}
+    optional = {
+        "serve": _serve,
+        "train": _train,
+        "web": _web,
+        "scan on a GPU": _cuda,
+        "build": _build,
+    }
     failed = False
     for name, check in (needed | optional).items():
         try:
@@ -78,6 +84,11 @@ def _serve() -> str:
 def _train() -> str:
     require("train", "training", "torch", "ultralytics", "onnxslim")
     return f"torch {version('torch')}, ultralytics {version('ultralytics')}"
+
+
+def _web() -> str:
+    require("web", "the web pages", *WEB_MODULES)
+    return f"FastAPI {version('fastapi')}, statsmodels {version('statsmodels')}"
 
 
 def _cuda() -> str:

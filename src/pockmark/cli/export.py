@@ -3,30 +3,93 @@
 import json
 import sys
 from argparse import Namespace
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
 
 from pockmark.cli import OK, say
+from pockmark.cli.samples import say_what_is_amiss, setup_of
 from pockmark.errors import UsageError
 from pockmark.files import STORE_FILE
-from pockmark.store.catalogue import list_results
+from pockmark.store.search import find
 from pockmark.store.store import Store
+from pockmark.trial.export import Export, Request
+from pockmark.trial.versions import stored_versions
 
 
 def run(args: Namespace) -> int:
-    if args.out and args.out.name.startswith(STORE_FILE):
+    out: Path | None = args.out
+    if out and out.name.startswith(STORE_FILE):
         raise UsageError("--out names a store's own database")
-    conflicts, digests = set(), set()
+    if out and args.samples and out.resolve() == args.samples.resolve():
+        raise UsageError("--out names the sample sheet")
     with Store(args.store) as store:
-        if args.model and next(list_results(store, args.model), None) is None:
-            raise UsageError(f"{args.store} has no result from the model {args.model!r}")
-        with args.out.open("w", encoding="utf-8") if args.out else nullcontext(sys.stdout) as out:
-            for result in list_results(store, args.model):
-                out.write(json.dumps(result) + "\n")
-                digests.add(result["model"]["digest"])
-                if result["capture"]["conflict"]:
-                    conflicts.add(result["capture"]["id"])
-    if len(digests) > 1:
-        say(f"These results are from {len(digests)} models. --model chooses one.")
-    if conflicts:
-        say(f"{len(conflicts)} photos are in conflict. `pockmark photos --conflicts` lists them.")
+        if args.format in ("coco", "yolo"):
+            return _training_set(store, args)
+        request = Request(
+            *(getattr(args, name) for name in ("format", "model", "trial", "per", "trait")),
+            variable=args.variable,
+            variable_id=args.variable_id,
+            allow_rendered=args.allow_rendered,
+            as_workbook=bool(out and out.suffix.lower() == ".xlsx"),
+        )
+        if args.format == "xlsx" and not out and sys.stdout.isatty():
+            raise UsageError("a workbook needs --out FILE")
+        export = Export(store, setup_of(store, args), request)
+        with _opened(out) as file:
+            export.write(file, for_excel=bool(out))
+        if export.per_plot:
+            say_what_is_amiss(export.ledger, export.selection.tally)
+        else:
+            if len(export.ledger.versions) > 1:
+                say("These results are from several models. --model chooses one.")
+            if find(store, show="conflicts"):
+                say("Some photos are in conflict. `pockmark photos --conflicts` lists them.")
+        if args.format == "breedbase" and "|" not in export.variable.name:
+            say("Breedbase needs the trait's own heading: give it as --variable 'name|CO_331:...'.")
+        if args.format == "brapi" and not args.variable_id:
+            say("A BrAPI server needs its own id for the trait: give it with --variable-id.")
+    return OK
+
+
+@contextmanager
+def _opened(out: Path | None) -> Iterator[IO[bytes]]:
+    """A failed export leaves an earlier one as it was."""
+    if out is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    out.parent.mkdir(parents=True, exist_ok=True)
+    partial = out.with_name(f".{out.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(out)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _training_set(store: Store, args: Namespace) -> int:
+    from pockmark.trial.training_set import TrainingSet
+
+    versions = stored_versions(store, args.model)
+    if args.unreviewed and len(versions) > 1:
+        raise UsageError(
+            f"the store has results from {', '.join(map(str, versions))}: name one with --model"
+        )
+    labelled = TrainingSet.of(
+        store, [version.key for version in versions], unreviewed=args.unreviewed
+    )
+    if args.format == "coco" and (args.out is None or args.out.suffix.lower() == ".json"):
+        with _opened(args.out) as file:
+            file.write(json.dumps(labelled.coco(in_store=True)).encode() + b"\n")
+        say(f"Its photos are those in {args.store}. With --out FOLDER they are copied beside it.")
+        return OK
+    if args.out is None or (args.out.exists() and (args.out.is_file() or any(args.out.iterdir()))):
+        raise UsageError(f"{args.format} needs --out, a new folder for the photos and their labels")
+    for name, data in labelled.files(store, args.format):
+        with _opened(args.out / name) as file:
+            file.write(data)
+    say(f"{len(labelled.results)} photos in {args.out}; {labelled.unreviewed} are model-labelled.")
     return OK

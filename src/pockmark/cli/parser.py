@@ -1,10 +1,10 @@
 """Every command's arguments. Nothing slow is imported here."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 
 from pockmark import __version__
-from pockmark.cli import training_arguments
+from pockmark.cli import training_arguments, trial_arguments
 from pockmark.cli.values import MODEL_HELP, between
 
 
@@ -19,9 +19,11 @@ def make_parser() -> ArgumentParser:
         ("serve", "serve bundles through Triton", _serve),
         ("ingest", "stream photos from cameras and folders into a store", _ingest),
         ("rescan", "scan a store's photos with another model", _rescan),
-        ("export", "write out a store's results", _export),
+        ("web", "take, name, review and rank photos in a browser", trial_arguments.web),
+        ("rank", "rank a trial's genotypes", trial_arguments.rank),
+        ("export", "write out a store's plots, results or labels", trial_arguments.export),
         ("photos", "list a store's photos with their names", _photos),
-        ("name", "name a photo in a store", _name),
+        ("name", "name a photo in a store, or set it aside", _name),
         ("build", "compile TensorRT engines and the GPU model repository", _build),
         ("train", "train a bundle on labelled photos", training_arguments.train),
         ("evaluate", "score a bundle on labelled photos", training_arguments.evaluate),
@@ -78,19 +80,15 @@ def _rescan(parser: ArgumentParser) -> None:
     _scanning(parser)
 
 
-def _export(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("store", type=Path, metavar="STORE")
-    add("--format", required=True, choices=["jsonl"])
-    add("--model", metavar="M", help="only this model's results: a name, or a digest's start")
-    add("--out", type=Path, metavar="FILE", help="(default: standard output)")
-
-
 def _photos(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("store", type=Path, metavar="STORE")
     add("--unnamed", action="store_true", help="only those with no sample")
-    add("--conflicts", action="store_true", help="only the same bytes under two names")
+    add(
+        "--conflicts",
+        action="store_true",
+        help="only rivals for a section, and bytes under two names",
+    )
     add("--jsonl", action="store_true", help="print JSON Lines, not a table")
 
 
@@ -98,10 +96,15 @@ def _name(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("store", type=Path, metavar="STORE")
     add("photo", metavar="PHOTO", help="its id or its path, as `pockmark photos` lists them")
-    add("sample", metavar="SAMPLE", help='"" takes the name away')
+    add("sample", nargs="?", metavar="SAMPLE", help='"" takes the name away')
     add("section", nargs="?", metavar="SECTION")
     add("--trial")
     add("--replication")
+    add(
+        "--set-aside",
+        action=BooleanOptionalAction,
+        help="keep it out of every count, as after a retake",
+    )
 
 
 def _models(parser: ArgumentParser) -> None:
@@ -129,10 +132,11 @@ def _render(parser: ArgumentParser) -> None:
     add("folder", type=Path, metavar="DIR", help="a new folder")
     add(
         "--kind",
-        choices=["sections", "whole", "tray", "empty", "video", "canopy", "plots"],
+        choices=["sections", "whole", "tray", "empty", "video", "canopy", "plots", "trial"],
         default="sections",
         help="each section of a lined root (default), a root without lines, many roots, none, "
-        "a video of roots at a bench, a canopy, or two views of a plot",
+        "a video of roots at a bench, a canopy, two views of a plot, "
+        "or a trial of --count genotypes with its sample sheet",
     )
     add("--count", type=between(1, 100_000), default=3, help="roots, trays or plots (default: 3)")
     add(

@@ -3,9 +3,8 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from pockmark.cli.values import MODEL_HELP, between, listed
+from pockmark.cli.values import ASSAYS, MODEL_HELP, between, listed
 
-_ASSAYS = ["holes", "lesions", "canopy", "plot-score"]
 _FORMATS = ["coco", "cvat", "label-studio", "labelme", "masks", "voc", "yolo", "points"]
 
 
@@ -43,7 +42,7 @@ def _new_bundle(parser: ArgumentParser, assays: list[str]) -> None:
 def train(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", nargs="+", type=Path, metavar="DATA", help="folders of labelled photos")
-    _new_bundle(parser, _ASSAYS)
+    _new_bundle(parser, ASSAYS)
     add("--check", action="store_true", help="only read the labels, and report")
     add(
         "--previews",
@@ -107,7 +106,7 @@ def import_(parser: ArgumentParser) -> None:
         metavar="WEIGHTS",
         help="an ultralytics .pt, or ONNX exported from one",
     )
-    _new_bundle(parser, _ASSAYS[:3])
+    _new_bundle(parser, ASSAYS[:3])
     add("--allow-pickle", action="store_true", help="load .pt files, which can run any code")
     add("--segmenter", type=Path, metavar="WEIGHTS", help="a -seg network that outlines the organ")
     add("--from", dest="start", metavar="M", help="take this bundle's segmenter")

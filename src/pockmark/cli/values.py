@@ -6,6 +6,7 @@ from typing import TypeVar
 
 Number = TypeVar("Number", int, float)
 
+ASSAYS = ["holes", "lesions", "canopy", "plot-score"]
 MODEL_HELP = "leaf-spot, weevil-synthetic, or a bundle's folder"
 
 

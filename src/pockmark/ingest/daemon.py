@@ -31,13 +31,20 @@ _STOP_TIMEOUT_S = 10
 _GIVE_UP_S = 20
 
 
-def run_daemon(config: Config, monitor: Monitor, stop: threading.Event, *, once: bool) -> bool:
+def run_daemon(
+    config: Config,
+    monitor: Monitor,
+    stop: threading.Event,
+    *,
+    once: bool,
+    connect: Callable[[], Engine] | None = None,
+) -> bool:
     """Runs until `stop` is set or, with `once`, all is done. Returns whether nothing was left."""
     sources = [source for source in config.sources if not (once and source.is_live)]
     for source in config.sources:
         if source not in sources:
             monitor.state(source.name, "left out: a live source has no end for --once", up=False)
-    connect = _connector(config)
+    connect = connect or _connector(config)
     readers = {source.name: _reader(source, config, once) for source in sources}
     with contextlib.ExitStack() as held:
         store = held.enter_context(Store(config.store, create=True))

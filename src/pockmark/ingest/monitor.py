@@ -43,6 +43,7 @@ class JsonLines(logging.Formatter):
 @dataclass
 class SourceStatus:
     state: str = "starting"
+    up: bool = True
     last: str = ""
     note: str = ""
     counts: Counter[str] = field(default_factory=Counter)
@@ -98,7 +99,7 @@ class Monitor:
     def state(self, source: str, state: str, *, up: bool) -> None:
         """Logged only when it changes."""
         if self.sources[source].state != state:
-            self.sources[source].state = state
+            self.sources[source].state, self.sources[source].up = state, up
             self._up.labels(source).set(up)
             event(
                 "source",
@@ -121,6 +122,13 @@ class Monitor:
 
     def has_trouble(self, part: str | None = None) -> bool:
         return part in self._troubles if part else bool(self._troubles)
+
+    def troubles(self) -> list[str]:
+        with self._lock:
+            down = [
+                f"{name}: {source.state}" for name, source in self.sources.items() if not source.up
+            ]
+            return [*self._troubles.values(), *down]
 
     def committed(self, capture: Capture, name: Name, result: Result) -> None:
         status, counts = result["status"], result["counts"]

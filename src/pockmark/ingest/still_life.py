@@ -93,7 +93,7 @@ class StillLife:
 
     @cached_property
     def _qr_codes(self) -> list[str]:
-        return read_qr_codes(self.pixels)
+        return list(read_qr_codes(self.pixels))
 
     def _unlike(self, other: "StillLife") -> Array:
         if other._map.shape != self._map.shape:

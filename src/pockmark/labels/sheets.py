@@ -9,13 +9,8 @@ from pockmark.labels.inventory import Found, stem_key
 from pockmark.labels.labelset import Problem
 from pockmark.labels.points import PHOTO_HEADINGS
 from pockmark.labels.split import part_named
-from pockmark.names import Naming, name_key
+from pockmark.names import PLOT_HEADINGS, Naming, name_key
 from pockmark.sheet import MissingColumns, Row, Sheet, heading_key, number, read_sheet
-
-PLOT_HEADINGS = (
-    *("plot id", "plot name", "observationunit name", "unique id", "sample", "sample id"),
-    *("plot", "plot number", "plot no", "id", "name"),
-)
 
 _SCORE = ("score", "damage score", "weevil score", "plot score", "rating", "damage", "grade")
 _VIEWS = {

@@ -1,5 +1,6 @@
 """From merged marks to a result, in the photo's pixels."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,10 @@ from pockmark.pipeline.observe import Observation, Refusal, Seen
 from pockmark.pipeline.plot import Scored
 from pockmark.result import Mark, ModelInfo, Organ, Result, damaged_pct, uncounted
 
+# A printed QR code that says how wide it is.
+SCALE_MARKER_TEXT = "pockmark scale {} mm"
+_SCALE_MARKER = re.compile(SCALE_MARKER_TEXT.format(r"([1-9]\d{0,3})"))
+
 
 def conclude(seen: Seen, model: ModelInfo) -> Result:
     """Merges and measures what `observe` saw."""
@@ -22,7 +27,10 @@ def conclude(seen: Seen, model: ModelInfo) -> Result:
     else:
         result = _count(seen, model)
     if seen.qr is not None:
-        result["qr"] = seen.qr
+        markers = {text: found for text in seen.qr if (found := _SCALE_MARKER.fullmatch(text))}
+        result["qr"] = sorted(seen.qr.keys() - markers.keys())
+        for text, found in markers.items():
+            result["mm_per_px"] = round(float(found[1]) / seen.qr[text], 6)
     return result
 
 

@@ -42,7 +42,7 @@ class Observation:
     organs: list[Shape]
     tiles: Tiles
     detections: Detections
-    qr: list[str] | None = None
+    qr: dict[str, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Refusal:
     status: Status
     reason: str | None
     size_wh: tuple[int, int] | None = None
-    qr: list[str] | None = None
+    qr: dict[str, float] | None = None
 
 
 Seen: TypeAlias = Observation | Scored | Refusal

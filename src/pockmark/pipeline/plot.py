@@ -16,7 +16,7 @@ class PlotView:
     size_wh: tuple[int, int]
     organs: list[Shape]
     picture: Array
-    qr: list[str] | None = None
+    qr: dict[str, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Scored:
     organs: list[Shape]
     probabilities: list[float]
     views: int
-    qr: list[str] | None = None
+    qr: dict[str, float] | None = None
 
 
 def plot_frame(organs: list[Shape], side_px: int) -> Array:

@@ -2,31 +2,45 @@
 
 import csv
 import json
+import re
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
 
-from pockmark.result import ModelInfo, Organ, Result, damaged_pct
+from pockmark.result import ModelInfo, Result, damaged_pct
 
+_FORMULA = re.compile(r"\s*(?:[=+@]|-(?![\d.]*$))")
 _BOX = ["left", "top", "right", "bottom"]
 
 
 def as_cell(value: Any) -> Any:
     """Keeps a spreadsheet from running text as a formula."""
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def figure_headings(model: ModelInfo) -> list[str]:
+    if model["assay"] == "plot-score":
+        return ["views", "score", *(f"probability_{score}" for score in model["classes"])]
+    shares = ["damaged_pct"] if model["assay"] == "canopy" else ["severity_pct", "level"]
+    return [*model["classes"], "total", *shares]
+
+
+def figure_cells(model: ModelInfo, of: Mapping[str, Any]) -> list[Any]:
+    """Of a result or of an organ."""
+    if chances := of.get("probabilities"):
+        return [of["views"], of["score"], *(chances.get(score, 0) for score in model["classes"])]
+    if not (counts := of["counts"]):
+        return [None] * len(figure_headings(model))
+    is_canopy = model["assay"] == "canopy"
+    shares = [damaged_pct(counts)] if is_canopy else [of["severity_pct"], of["level"]]
+    return [*(counts.get(name, 0) for name in model["classes"]), sum(counts.values()), *shares]
 
 
 class Sheets(ExitStack):
     def __init__(self, folder: Path, model: ModelInfo) -> None:
         super().__init__()
-        self._classes, self._files = model["classes"], list[TextIO]()
-        self._assay, figures = model["assay"], [*self._classes, "total", "severity_pct", "level"]
-        if self._assay == "canopy":
-            figures[-2:] = ["damaged_pct"]
-        elif self._assay == "plot-score":
-            figures = ["views", "score", *(f"probability_{score}" for score in self._classes)]
-        self._blanks = [None] * len(figures)
+        self._files, figures = list[TextIO](), figure_headings(model)
         headers = {
             "results": ["source", "status", "error", "organs", *figures],
             "organs": ["source", "organ", *figures, "area_px", "cut_off", *_BOX],
@@ -58,13 +72,13 @@ class Sheets(ExitStack):
             result["status"],
             result["error"],
             len(organs) or None,
-            *self._figures(result),
+            *figure_cells(model, result),
         )
         for index, organ in enumerate(organs):
             write(
                 "organs",
                 index,
-                *self._figures(organ),
+                *figure_cells(model, organ),
                 organ["area_px"],
                 organ["cut_off"],
                 *organ["xyxy"],
@@ -80,14 +94,3 @@ class Sheets(ExitStack):
             )
         for file in self._files:
             file.flush()
-
-    def _figures(self, of: Result | Organ) -> list[Any]:
-        given: dict[str, Any] = dict(of)
-        if given.get("probabilities"):
-            return [given["views"], given["score"], *given["probabilities"].values()]
-        if not of["counts"]:
-            return self._blanks
-        counts = [of["counts"][name] for name in self._classes]
-        if self._assay == "canopy":
-            return [*counts, sum(counts), damaged_pct(of["counts"])]
-        return [*counts, sum(counts), of["severity_pct"], of["level"]]

@@ -5,7 +5,6 @@ import ctypes
 import os
 import secrets
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -18,6 +17,7 @@ from tritonclient.utils import InferenceServerException
 from pockmark.bundle import Bundle
 from pockmark.client import connect
 from pockmark.errors import ServerError
+from pockmark.ports import listen
 from pockmark.server.install import LOOPBACK, find_triton
 from pockmark.server.repository import CPU, Target, write_repository
 
@@ -53,7 +53,8 @@ def serving(
 ) -> Iterator[Server]:
     """Port 0 takes any free port."""
     triton = find_triton(host=host, tensorrt=bool(target.plans))
-    port = _claimable(host, port)
+    with listen(host, port) as probe:
+        port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory(prefix="pockmark-") as name:
         scratch = Path(name)
         models = write_repository(scratch / "models", bundles, target)
@@ -99,17 +100,6 @@ def _start(command: list[str], environment: dict[str, str], log: Path) -> subpro
             start_new_session=True,
             preexec_fn=_stop_with_parent,
         )
-
-
-def _claimable(host: str, port: int) -> int:
-    try:
-        with socket.create_server((host, port)) as probe:
-            return int(probe.getsockname()[1])
-    except OSError as error:
-        cause = os.strerror(error.errno or 0)
-        raise ServerError(
-            f"cannot listen on {host}:{port}: {cause}; choose another --port"
-        ) from error
 
 
 def _stop_with_parent() -> None:

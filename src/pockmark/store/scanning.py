@@ -72,10 +72,14 @@ def not_yet_scanned(store: Store, engine: Engine, confidence: float | None) -> l
     """
     due: dict[object, list[Due]] = defaultdict(list)
     for capture in list_captures(store):
-        options = Options.parse(capture["options"] | {"confidence": confidence})
+        options = Options.parse(capture["options"] | {"confidence": confidence, "read_qr": True})
         key = options_key(options, engine.info)
         if capture["file"] and not has_result(store, capture["id"], engine.info["digest"], key):
-            is_view = engine.info["assay"] == "plot-score" and capture["section"]
+            is_view = (
+                engine.info["assay"] == "plot-score"
+                and capture["section"]
+                and not capture["set_aside"]
+            )
             plot = (key, *(capture[part] for part in ("trial", "replication", "sample")))
             job = Due(capture["id"], capture["path"], capture["file"], options)
             due[plot if is_view and capture["sample"] else job].append(job)

@@ -13,19 +13,24 @@ import sqlalchemy as sa
 from pockmark.durable import make_folder, write_durably
 from pockmark.errors import StoreError
 from pockmark.files import STORE_FILE
-from pockmark.names import Name
+from pockmark.names import Name, name_key
 from pockmark.options import Framing, Options
 from pockmark.result import ModelInfo, Result
 from pockmark.store.capture import Capture
 from pockmark.store.database import Database
-from pockmark.store.tables import captures, results
+from pockmark.store.figures import doubt_of, figures_of
+from pockmark.store.tables import captures, figures, models, results
 
 _AT_PLACE = sa.select(captures.c.id, captures.c.file, captures.c.received_at).where(
     captures.c.source == sa.bindparam("source"), captures.c.location == sa.bindparam("location")
 )
-_STATUSES = sa.select(results.c.digest, results.c.options, results.c.status).where(
-    results.c.capture_id == sa.bindparam("id")
+_STATUSES = sa.select(results.c.status).where(results.c.capture_id == sa.bindparam("id"))
+_RESULT = sa.select(results.c.result).where(
+    *(c == sa.bindparam(c.name) for c in results.primary_key)
 )
+_MODEL = sa.select(models.c.version).where(models.c.version == sa.bindparam("version"))
+_DROP_FIGURES = figures.delete().where(*(c == sa.bindparam(c.name) for c in figures.primary_key))
+_UPDATE = captures.update().where(captures.c.id == sa.bindparam("capture"))
 _FILE_OF = sa.select(captures.c.file).where(captures.c.sha256 == sa.bindparam("sha256")).limit(1)
 
 
@@ -56,7 +61,9 @@ class Store:
                     include=set(Framing.model_fields), exclude_none=True
                 )
                 row |= (
-                    place | name.model_dump() | {"id": capture.id, "file": file, "options": framing}
+                    place
+                    | name_columns(name)
+                    | {"id": capture.id, "file": file, "options": framing}
                 )
                 connection.execute(captures.insert(), row)
             is_new = _add_result(connection, capture.id, capture.options, result)
@@ -104,7 +111,7 @@ class Store:
                 continue
             statuses = {row.status for row in connection.execute(_STATUSES, {"id": earlier.id})}
             if statuses == {"error"} or self._grew(earlier.file, later.file):
-                connection.execute(captures.delete().where(captures.c.id == earlier.id))
+                connection.execute(captures.delete().filter_by(id=earlier.id, revision=0))
 
     def _grew(self, earlier: str | None, later: str | None) -> bool:
         """Some copiers fill a file with zeros first."""
@@ -122,18 +129,42 @@ class Store:
         self.database.close()
 
 
+def name_columns(name: Name) -> dict[str, str | None]:
+    return name.model_dump() | {"sample_key": name_key(name.sample) if name.sample else None}
+
+
+def version_key(digest: str, confidence: float) -> str:
+    return f"{digest}@{confidence:g}"
+
+
 def _add_result(
     connection: sa.Connection, capture_id: str, options: Options, result: Result
 ) -> bool:
-    model = result["model"]
+    model, now = result["model"], datetime.now(UTC)
+    if not model["digest"] and result["status"] != "error":
+        return True  # no model has looked at it
     key = {
         "capture_id": capture_id,
         "digest": model["digest"],
         "options": options_key(options, model),
     }
-    for known in connection.execute(_STATUSES, {"id": capture_id}).all():
-        if (known.digest, known.options) == (key["digest"], key["options"]):
+    if (known := connection.scalar(_RESULT, key)) is not None:
+        if json.loads(known).get("views", 0) >= result.get("views", 0):
             return False
+        connection.execute(results.delete().filter_by(**key))  # its plot has gained a view
     row = {"model": model["name"], "status": result["status"], "result": json.dumps(result)}
-    connection.execute(results.insert(), key | row | {"scanned_at": datetime.now(UTC)})
+    connection.execute(results.insert(), key | row | {"scanned_at": now})
+    version = {"version": version_key(model["digest"], options.confidence or model["confidence"])}
+    if connection.scalar(_MODEL, version) is None:
+        connection.execute(
+            models.insert(), version | {"info": json.dumps(model), "first_used_at": now}
+        )
+    own = version | {"capture_id": capture_id}
+    connection.execute(_DROP_FIGURES, own)
+    connection.execute(
+        figures.insert(), own | {"figures": json.dumps(figures_of(result, options.mm_per_px))}
+    )
+    connection.execute(
+        _UPDATE, {"capture": capture_id, "status": result["status"], "doubt": doubt_of(result)}
+    )
     return True

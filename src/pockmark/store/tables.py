@@ -1,8 +1,22 @@
 """The store's tables. A change here needs a migration, and a new FORMAT_VERSION."""
 
-from sqlalchemy import Column, DateTime, ForeignKey, Index, MetaData, String, Table, Text
+from sqlalchemy import (
+    Boolean,
+    Column,
+    DateTime,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    Text,
+    false,
+)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 metadata = MetaData()
 
@@ -22,6 +36,18 @@ captures = Table(
     Column("replication", Text),
     Column("sample", Text),
     Column("section", Text),
+    Column("sample_key", Text),  # see `name_key`
+    Column("set_aside", Boolean, nullable=False, server_default=false()),
+    Column("status", String(16)),  # of its latest result, like `doubt`
+    Column("doubt", Float, nullable=False, server_default="1"),
+    Column("revision", Integer, nullable=False, server_default="0"),  # of its latest correction
+    Column("accepted", Boolean, nullable=False, server_default=false()),
+    Index(
+        "ix_captures_name", "trial", "replication", "sample_key", "section", "set_aside", "sha256"
+    ),
+    Index("ix_captures_sample", "sample_key", "trial"),
+    Index("ix_captures_status", "status"),
+    Index("ix_captures_review", "accepted", "doubt"),
     Index("ix_captures_place", "source", "location"),
     Index("ix_captures_order", "received_at", "id"),
 )
@@ -36,4 +62,38 @@ results = Table(
     Column("status", String(16), nullable=False),
     Column("scanned_at", DateTime, nullable=False),
     Column("result", Text, nullable=False),  # JSON
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("version", Text, primary_key=True),  # digest@confidence
+    Column("info", Text, nullable=False),  # JSON
+    Column("first_used_at", DateTime, nullable=False),
+)
+
+# Of each capture's latest result from each version.
+figures = Table(
+    "figures",
+    metadata,
+    Column("capture_id", ForeignKey("captures.id", ondelete="CASCADE"), primary_key=True),
+    Column("version", Text, primary_key=True),
+    Column("figures", Text, nullable=False),  # JSON
+)
+
+corrections = Table(
+    "corrections",
+    metadata,
+    Column("capture_id", ForeignKey("captures.id", ondelete="CASCADE"), primary_key=True),
+    Column("revision", Integer, primary_key=True),
+    Column("saved_at", DateTime, nullable=False),
+    Column("figures", Text),  # null while it does not count
+    Column("result", Text, nullable=False),  # JSON, in the form of a scan's
+)
+
+settings = Table(
+    "settings",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
 )

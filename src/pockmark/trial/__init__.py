@@ -1,0 +1,1 @@
+"""From a store's photos to a trial's plots, ranking and exports."""

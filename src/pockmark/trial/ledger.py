@@ -1,0 +1,216 @@
+"""Brings a store's photos and a sheet's plots together, a few hundred plots at a time."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import sqlalchemy as sa
+
+from pockmark.errors import UsageError
+from pockmark.names import name_key
+from pockmark.store.search import HAS_OTHER_NAME, NAMED
+from pockmark.store.store import Store
+from pockmark.store.tables import captures, corrections, figures
+from pockmark.trial.layout import Layout, Plot, names_of
+from pockmark.trial.sample import Photo, Protocol, Sample, assemble, usual_protocol
+from pockmark.trial.versions import Version
+
+_CHUNK = 300
+_NAME = (captures.c.trial, captures.c.replication, captures.c.sample_key)
+
+
+class SeveralModels(UsageError):
+    def __init__(self, trial: str, versions: list[Version]) -> None:
+        which = f"the trial {trial!r}" if trial else "this trial"
+        listed = ", ".join(map(str, versions))
+        super().__init__(
+            f"{which} has results from several models, {listed}: name one with --model"
+        )
+        self.versions = versions
+
+
+@dataclass(frozen=True)
+class Stray:
+    """A photo that is in no plot."""
+
+    id: str
+    path: str
+    cause: str
+
+
+@dataclass
+class Ledger:
+    store: Store
+    layout: Layout | None  # without one, each name is a plot and its own genotype
+    sections: Protocol | None  # without them, the assay's usual
+    mm_per_px: float | None
+    versions: list[Version]  # those that may be used
+    assay: str
+
+    @cached_property
+    def protocol(self) -> Protocol:
+        return replace(self.sections or usual_protocol(self.assay), mm_per_px=self.mm_per_px)
+
+    @cached_property
+    def _photo_trials(self) -> list[str | None]:
+        with self.store.database.reading() as connection:
+            query = sa.select(captures.c.trial).where(NAMED).distinct().order_by(captures.c.trial)
+            return list(connection.scalars(query))
+
+    @cached_property
+    def _foreign(self) -> set[str | None]:
+        """Where photos are filed under the sheet's trials, those filed under others are not its."""
+        layout = self.layout
+        if layout is None or not any(map(layout.trial_of, self._photo_trials)):
+            return set()
+        return {trial for trial in self._photo_trials if trial and not layout.trial_of(trial)}
+
+    @property
+    def trials(self) -> list[str]:
+        return list(self.layout.trials) if self.layout else [t or "" for t in self._photo_trials]
+
+    def plots_meant(self, name: Any) -> list[Plot]:
+        assert self.layout
+        if name.trial in self._foreign:
+            return []
+        trial = self.layout.trial_of(name.trial)
+        return self.layout.plots_meant(name.sample_key, name.replication, trial)
+
+    def version_for(self, trial: str) -> Version | None:
+        """Results of different models are never mixed."""
+        if len(self.versions) < 2:
+            return next(iter(self.versions), None)
+        used = set()
+        query = sa.select(*_NAME, figures.c.version).join(figures).where(NAMED).distinct()
+        with self.store.database.reading() as connection:
+            for plots, among in self._chunks(trial):
+                rows = connection.execute(query.where(among))
+                used |= {row.version for row in rows if not plots or self._owner(row) in plots}
+        found = [version for version in self.versions if version.key in used]
+        if len(found) > 1:
+            raise SeveralModels(trial, found)
+        return next(iter(found), None)
+
+    def samples(self, trial: str, version: Version | None, start: int = 0) -> Iterator[Sample]:
+        """In the order of the sheet, from its row `start` on."""
+        query = _photos_query(version)
+        for plots, among in self._chunks(trial, start):
+            with self.store.database.reading() as connection:
+                rows = connection.execute(query.where(among))
+                if not plots:
+                    yield from self._by_name(trial, rows)
+                    continue
+                photos = defaultdict(list)
+                for row in rows:
+                    photos[self._owner(row)].append(self._photo(row))
+            yield from (self._assemble(plot, photos[plot]) for plot in plots)
+
+    def sample_of(self, plot: Plot, version: Version | None) -> tuple[Sample, int]:
+        """With its place in its trial."""
+        assert self.layout
+        place = self.layout.trials[plot.trial].index(plot)
+        return next(self.samples(plot.trial, version, place)), place
+
+    def sample_named(self, name: Any, version: Version | None) -> Sample:
+        """Where there is no sheet."""
+        with self.store.database.reading() as connection:
+            rows = connection.execute(_photos_query(version).where(*_same_as(name)))
+            return next(self._by_name(name.trial or "", rows))
+
+    def strays(self) -> Iterator[Stray]:
+        """Photos with no name, or with one that fits no row or several."""
+        listed = sa.select(captures.c.id, captures.c.path).where(~captures.c.set_aside)
+        with self.store.database.reading() as connection:
+            for row in connection.execute(listed.where(captures.c.sample_key.is_(None))):
+                yield Stray(row.id, row.path, "it has no name")
+            names = sa.select(*_NAME).where(NAMED).distinct()
+            for name in connection.execute(names).all() if self.layout else []:
+                plots = self.plots_meant(name)
+                if len(plots) == 1 or (self.layout and self.layout.duplicates & set(plots)):
+                    continue
+                cause = "it matches no row of the sheet"
+                if plots:
+                    cause = f"it fits {len(plots)} rows: give it a replication, trial or plot id"
+                yield from (
+                    Stray(r.id, r.path, cause)
+                    for r in connection.execute(listed.where(*_same_as(name)))
+                )
+
+    def _chunks(self, trial: str, start: int = 0) -> Iterator[tuple[dict[Plot, None], Any]]:
+        """Plots, and a condition that their photos meet."""
+        if self.layout is None:
+            yield {}, captures.c.trial.is_not_distinct_from(trial or None)
+            return
+        trial_of, plots = self.layout.trial_of, self.layout.trials[trial]
+        own = [
+            t
+            for t in self._photo_trials
+            if t and t not in self._foreign and trial_of(t) in (None, trial)
+        ]
+        filed = captures.c.trial.in_(own) | captures.c.trial.is_(None)
+        for at in range(start, len(plots), _CHUNK):
+            chunk = dict.fromkeys(plots[at : at + _CHUNK])
+            keys = {name_key(name) for plot in chunk for name in names_of(plot)}
+            yield chunk, captures.c.sample_key.in_(keys) & filed
+
+    def _owner(self, row: sa.Row[Any]) -> Plot | None:
+        plots = self.plots_meant(row)
+        return plots[0] if len(plots) == 1 else None
+
+    def _by_name(self, trial: str, rows: sa.Result[Any]) -> Iterator[Sample]:
+        for _, group in groupby(rows, lambda row: (row.replication, row.sample_key)):
+            first, *others = group
+            plot = Plot(trial, first.sample, first.sample, first.replication or "")
+            yield self._assemble(plot, [self._photo(row) for row in (first, *others)])
+
+    def _assemble(self, plot: Plot, photos: list[Photo]) -> Sample:
+        if self.layout and plot in self.layout.duplicates:
+            return Sample(plot, "conflict", ["its plot id is a duplicate"])
+        return assemble(plot, sorted(photos, key=lambda photo: photo.taken_at), self.protocol)
+
+    def _photo(self, row: sa.Row[Any]) -> Photo:
+        own = json.loads(row.corrected) if row.corrected else None
+        corrected = own is not None and own["assay"] == self.assay
+        found = own if corrected else json.loads(row.figures) if row.figures else None
+        if found is None and row.status == "error":  # a broken file is so for every model
+            found = {"status": "error"}
+        accepted = corrected and row.accepted
+        return Photo(
+            row.id,
+            row.path,
+            row.trial,
+            row.section or "",
+            row.sha256,
+            row.taken_at,
+            found,
+            corrected,
+            accepted,
+            bool(row.is_shared),
+        )
+
+
+def _same_as(name: Any) -> list[sa.ColumnElement[bool]]:
+    return [own.is_not_distinct_from(getattr(name, own.name)) for own in _NAME]
+
+
+def _photos_query(version: Version | None) -> sa.Select[Any]:
+    scanned = (figures.c.capture_id == captures.c.id) & (
+        figures.c.version == (version.key if version else "")
+    )
+    revised = (corrections.c.capture_id == captures.c.id) & (
+        corrections.c.revision == captures.c.revision
+    )
+    plain = ("id", "path", "sample", "section", "sha256", "taken_at", "status", "accepted")
+    columns = [*_NAME, *(captures.c[name] for name in plain), figures.c.figures]
+    return (
+        sa.select(
+            *columns, corrections.c.figures.label("corrected"), HAS_OTHER_NAME.label("is_shared")
+        )
+        .select_from(captures.outerjoin(figures, scanned).outerjoin(corrections, revised))
+        .where(NAMED)
+        .order_by(captures.c.replication, captures.c.sample_key)
+    )

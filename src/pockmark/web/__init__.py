@@ -1,0 +1,1 @@
+"""The bench in a browser: take, name, review and rank photos."""

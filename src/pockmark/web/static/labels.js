@@ -1,0 +1,2 @@
+document.querySelector("#print").addEventListener("click", () => print());
+document.querySelector("select")?.addEventListener("change", ({ target }) => target.form.submit());

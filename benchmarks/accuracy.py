@@ -3,16 +3,17 @@
 from collections import defaultdict
 
 import numpy as np
-from pockmark.build.labels import LabelledPhoto, read_labels
 
 import pockmark
 from common import LEAF, WEEVIL, real, rendered, row
-from pockmark.build.calibrate import Trial, score
 from pockmark.bundle import load_bundle
+from pockmark.evaluation.scores import score_photos
+from pockmark.labels.labelset import LabelledPhoto
+from support import labels_in
 
 
 def _scores(model: str, photos: list[LabelledPhoto]) -> None:
-    for name, value in score(Trial.of_bundle(load_bundle(model)), photos).items():
+    for name, value in score_photos(load_bundle(model), photos).items():
         row(name, f"{value:.3f}")
 
 
@@ -38,12 +39,13 @@ def _compare(name: str, counted: np.ndarray, expected: np.ndarray) -> None:
 
 def leaves() -> None:
     """leaf-spot on the 50 held-out real leaves"""
-    _scores(LEAF, [photo for photo in read_labels(real("coffee-leaves")).photos if photo.held_out])
+    photos = labels_in(real("coffee-leaves"), "lesions").photos
+    _scores(LEAF, [photo for photo in photos if photo.part == "val"])
 
 
 def roots() -> None:
     """weevil-synthetic on 60 rendered roots, each section at 6 MP"""
-    photos = read_labels(rendered("sections", 60, 6)).photos
+    photos = labels_in(rendered("sections", 60, 6)).photos
     _scores(WEEVIL, photos)
     true, counted = _totals(photos)
     _compare("roots, summed over their sections", counted, true)
@@ -56,7 +58,7 @@ def roots() -> None:
 
 def cameras() -> None:
     """8 rendered roots, summed over their sections, against their own count at 24 MP"""
-    _, usual = _totals(read_labels(rendered("sections", 8, 24)).photos)
+    _, usual = _totals(labels_in(rendered("sections", 8, 24)).photos)
     for megapixels, distance in ((2, 1), (6, 1), (100, 1), (24, 0.85), (24, 2), (24, 3)):
-        _, counted = _totals(read_labels(rendered("sections", 8, megapixels, distance)).photos)
+        _, counted = _totals(labels_in(rendered("sections", 8, megapixels, distance)).photos)
         _compare(f"{megapixels} MP at distance {distance}", counted, usual)

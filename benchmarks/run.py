@@ -3,8 +3,10 @@
 import sys
 
 import accuracy
+import learning
 import speed
 import streaming
+import trials
 from common import NotRun
 from pockmark.cores import usable_cores
 from pockmark.runtimes.openvino_runtime import cpu_name
@@ -19,6 +21,12 @@ BENCHMARKS = {
     "leaves": accuracy.leaves,
     "roots": accuracy.roots,
     "cameras": accuracy.cameras,
+    "few": learning.few_leaves,
+    "canopy": learning.canopy,
+    "plots": learning.plots,
+    "families": learning.families,
+    "trial": trials.whole_trial,
+    "large": trials.large_store,
     "video": streaming.video,
     "folder": streaming.folder,
     "restart": streaming.restart,

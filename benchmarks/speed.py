@@ -11,19 +11,19 @@ from statistics import median
 
 import numpy as np
 import psutil
-from pockmark.build.labels import read_labels
-from pockmark.build.metrics import match
 
 from common import LEAF, RUNS, WEEVIL, real, rendered, row, seconds
 from pockmark import Scanner
 from pockmark.bundle import load_bundle
 from pockmark.cores import usable_cores
 from pockmark.engine import cpu_engine
+from pockmark.evaluation.matching import match, precision_curves
 from pockmark.files import find_photos
 from pockmark.runtimes.openvino_runtime import OpenVinoNetwork
 from pockmark.runtimes.quantize import FOR_CPU, quantize
 from pockmark.server.launch import serving
 from stages import stage_ms
+from support import labels_in
 
 POCKMARK = Path(sys.executable).with_name("pockmark")
 
@@ -53,13 +53,16 @@ def against_sahi() -> None:
         row(f"SAHI {peer['version']} {what}", f"{peer['seconds']:.3f}  {ratios}")
 
     # Without lines and near the working scale, since SAHI knows neither sections nor scale.
-    labels = read_labels(rendered("whole", 60, 1.5))
+    labels = labels_in(rendered("whole", 60, 1.5))
     paths = [photo.path for photo in labels.photos]
     for name, results in (
         ("pockmark", list(scanner.scan_all(paths))),
         ("SAHI", sahi("fastest", confidence, paths)["results"]),
     ):
-        score = match(labels.photos, results, labels.classes).map50()
+        pairs = zip(labels.photos, results, strict=True)
+        matches = [match(photo, result["marks"], labels.classes) for photo, result in pairs]
+        counts = [labels.marks_found[kind] for kind in labels.classes]
+        score = np.mean([precision_curves(matches, *of)[0] for of in enumerate(counts)])
         row(f"mAP50 of counted marks on 60 rendered roots, {name}", f"{score:.3f}")
 
 

@@ -3,7 +3,7 @@
 set -euo pipefail
 
 pockmark train "${POCKMARK_DATA:?}/coffee-leaves" --assay lesions --out runs/leaf-spot \
-  --organ-size 340 --minutes 36 --segmenter-minutes 14 \
+  --organ-size 340 --minutes 55 --segmenter-minutes 14 \
   --credit "Real photos of single coffee leaves on white, with rust, miner, phoma and Cercospora
 lesions, all taken as one class. They are from BRACOL, labelled and published by Esgario, Krohling
 and Ventura (Federal University of Espirito Santo, 2020), github.com/esgario/lara2018, MIT licence.

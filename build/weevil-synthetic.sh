@@ -17,9 +17,11 @@ empty 80 106 0.5 1
 empty 500 107 0.5 1
 tray 300 108 0.8 1
 whole 700 109 2.5 1
+sections 170 110 2.5 1
+whole 450 111 2.5 1
 SETS
 
 pockmark train runs/roots/* --assay holes --out runs/weevil-synthetic \
-  --organ-size 560 --minutes 32 --segmenter-minutes 44 \
+  --organ-size 560 --minutes 130 --segmenter-minutes 44 \
   --credit "Roots and tubers drawn by pockmark render, with and without marker lines. It has seen no
 real photo. The recipe is build/weevil-synthetic.sh."

@@ -14,6 +14,7 @@ from support import (
     POCKMARK,
     WEEVIL,
     assert_one_line,
+    call,
     edited_bundle,
     empty_photo,
     free_port,
@@ -134,7 +135,7 @@ def test_wrong_calls_get_one_line(photos, tmp_path):
         ([photos, "--model", LEAF, "--server", f"127.0.0.1:{free_port()}"], "no Triton server"),
         ([photos, "--model", LEAF, "--server", "http://127.0.0.1"], "HOST:PORT"),
     ]:
-        assert_one_line(run("scan", *arguments), words)
+        assert_one_line(call("scan", *arguments), words)
     assert run("scan", photos).returncode == 2
 
 
@@ -155,7 +156,7 @@ def test_wrong_calls_get_one_line(photos, tmp_path):
 def test_a_damaged_bundle_gets_one_line(photos, tmp_path, damage, words):
     bundle = edited_bundle(tmp_path / "mine", lambda manifest: None)
     damage(bundle)
-    assert_one_line(run("scan", photos, "--model", bundle), words)
+    assert_one_line(call("scan", photos, "--model", bundle), words)
 
 
 def edit(bundle, **fields):
@@ -182,19 +183,19 @@ def test_a_scan_needs_no_torch_and_loads_no_telemetry(photos):
 
 
 def test_render_writes_its_truth_and_never_overwrites(tmp_path):
-    assert run("render", tmp_path / "a", "--count", 1, "--megapixels", 0.5).returncode == 0
-    run("render", tmp_path / "b", "--count", 1, "--megapixels", 1)
+    assert call("render", tmp_path / "a", "--count", 1, "--megapixels", 0.5).returncode == 0
+    call("render", tmp_path / "b", "--count", 1, "--megapixels", 1)
     truth = rows(tmp_path / "a/truth.csv")
     assert [row["section"] for row in truth][:3] == ["A", "B", "C"]
     assert truth == rows(tmp_path / "b/truth.csv")
     assert all((tmp_path / "a" / row["source"]).exists() for row in truth)
-    assert_one_line(run("render", tmp_path / "a"), "not an empty folder")
+    assert_one_line(call("render", tmp_path / "a"), "not an empty folder")
 
 
 def test_doctor():
-    done = run("doctor")
+    done = call("doctor")
     assert done.returncode == 0
     assert all(f"ok     {name}" in done.stdout for name in ("cpu", LEAF, WEEVIL))
-    absent = run("doctor", "--server", f"127.0.0.1:{free_port()}")
+    absent = call("doctor", "--server", f"127.0.0.1:{free_port()}")
     assert absent.returncode == 1
     assert "no Triton server" in absent.stdout

@@ -319,3 +319,18 @@ def test_the_real_tomato_labels(data):
         drawn,
         {"red", "green"},
     )
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("Results.csv", " ,Label,X,Y\n1,a.jpg,100,150\n"),
+        ("a.csv", "x,y\n0.25,0.5\n"),
+        ("a.txt", "0 0.25 0.5\n"),
+        ("0a1b2c3d-a.txt", "0 0.25 0.5 0.09 0.12\n"),
+    ],
+)
+def test_other_ways_to_write_a_point(tmp_path, file, text):
+    write_photos(tmp_path, ["a.jpg"])
+    put(tmp_path / file, text)
+    assert labels_in(tmp_path).photos[0].xyxy.round(3).tolist() == [[82, 132, 118, 168]]

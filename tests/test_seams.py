@@ -16,7 +16,7 @@ from pockmark.pipeline.tile import Tiles, plan_tiles
 from pockmark.runtimes.cpu_pixels import ArrayPixels
 
 TILE, OVERLAP = 384, 48
-SIDE = 1040  # three tiles each way, with seams at 328 to 376 and 664 to 712
+SIDE = 1024  # three tiles each way, with seams at 320 to 368 and 656 to 704
 WHOLE = Shape.of_box([0, 0, SIDE, SIDE])
 
 
@@ -164,10 +164,15 @@ def test_every_point_of_an_outline_is_well_inside_some_tile(points):
     outline = np.array(points, float)
     windows = plan_tiles([Shape(outline)], tile_px=TILE, overlap_px=OVERLAP).window
     along = np.linspace(outline, np.roll(outline, 1, axis=0), 60).reshape(-1, 1, 2)
-    inside = (along >= windows[:, :2] + 7) & (along <= windows[:, 2:] - 7)
+    inside = (along >= windows[:, :2] + 4) & (along <= windows[:, 2:] - 4)
     assert inside.all(axis=2).any(axis=1).all()
 
 
 def test_tiles_follow_the_organ_and_not_its_box():
     band = Shape(np.array([[0, 100], [100, 0], [3000, 2900], [2900, 3000]], float))
     assert len(plan_tiles([band], tile_px=TILE, overlap_px=OVERLAP)) <= 18  # its box takes 81
+
+
+def test_an_outline_that_moves_a_little_gives_tiles_on_the_same_grid():
+    plans = [plan_tiles([Shape.of_box([x, 7, 900 + x, 700])], tile_px=TILE, overlap_px=OVERLAP) for x in range(20)]
+    assert not any((plan.window % 16).any() for plan in plans)

@@ -14,13 +14,13 @@ from pockmark.store.capture import new_capture, scan_capture
 from pockmark.store.catalogue import list_captures, list_results
 from pockmark.store.store import Store
 from pockmark.store.tables import metadata
-from support import LEAF, ROOT, assert_one_line, edited_bundle, json_lines, leaf_photo, run
+from support import LEAF, ROOT, assert_one_line, call, edited_bundle, json_lines, leaf_photo, run
 
 FORMAT_1 = ROOT / "tests/formats/1"
 
 
 def export(store, *options):
-    return json_lines(run("export", store, "--format", "jsonl", *options).stdout)
+    return json_lines(call("export", store, "--format", "jsonl", *options).stdout)
 
 
 def test_a_result_is_keyed_by_capture_model_and_options(rig, tmp_path):
@@ -28,15 +28,15 @@ def test_a_result_is_keyed_by_capture_model_and_options(rig, tmp_path):
     scan = ["scan", rig.incoming, "--model", LEAF, "--store", rig.store]
     [printed] = json_lines(run(*scan, "--jsonl").stdout)
     run(*scan, "--confidence", load_bundle(LEAF).manifest.confidence)
-    run("scan", rig.incoming / "rep1/p1 A.jpg", *scan[2:])
+    call("scan", rig.incoming / "rep1/p1 A.jpg", *scan[2:])
     [stored] = export(rig.store)
     assert printed.items() <= stored.items()
-    assert "already" in run("rescan", rig.store, "--model", LEAF).stderr
+    assert "already" in call("rescan", rig.store, "--model", LEAF).stderr
 
     run(*scan, "--confidence", 0.9)
     shutil.rmtree(rig.incoming)
     other = edited_bundle(tmp_path / "other", lambda manifest: None, LEAF)
-    assert run("rescan", rig.store, "--model", other).returncode == 0
+    assert call("rescan", rig.store, "--model", other).returncode == 0
     first, strict, again = export(rig.store)
     assert first == stored
     assert strict["options"] == {"confidence": 0.9}
@@ -45,7 +45,7 @@ def test_a_result_is_keyed_by_capture_model_and_options(rig, tmp_path):
     assert len(list(rig.store.glob("photos/*/*"))) == 1
 
     (rig.store / first["capture"]["file"]).write_bytes(b"rot")
-    damaged = run("rescan", rig.store, "--model", LEAF, "--confidence", 0.5)
+    damaged = call("rescan", rig.store, "--model", LEAF, "--confidence", 0.5)
     assert (damaged.returncode, "is damaged" in damaged.stdout) == (1, True)
     assert len(export(rig.store)) == 3
 
@@ -57,14 +57,14 @@ def test_conflicts_are_listed_and_photos_named_later(rig):
 
     def listed(option):
         return [
-            row["path"] for row in json_lines(run("photos", rig.store, option, "--jsonl").stdout)
+            row["path"] for row in json_lines(call("photos", rig.store, option, "--jsonl").stdout)
         ]
 
     assert listed("--conflicts") == ["p1 A.jpg", "p2 A.jpg"]
     assert listed("--unnamed") == ["IMG_0001.jpg"]
-    assert run("photos", rig.store).stdout.count("CONFLICT") == 2
-    assert run("name", rig.store, "IMG_0001.jpg", "p3", "a").returncode == 0
-    assert run("name", rig.store, rig.results()[2]["capture"]["id"][:8], "p1").returncode == 0
+    assert call("photos", rig.store).stdout.count("CONFLICT") == 2
+    assert call("name", rig.store, "IMG_0001.jpg", "p3", "a").returncode == 0
+    assert call("name", rig.store, rig.results()[2]["capture"]["id"][:8], "p1").returncode == 0
     assert listed("--conflicts") == listed("--unnamed") == []
     (rig.incoming / "IMG_0001.jpg").touch()
     rig.once()
@@ -75,7 +75,7 @@ def test_conflicts_are_listed_and_photos_named_later(rig):
         True,
         True,
     ]
-    assert_one_line(run("name", rig.store, "%", "x"), "no photo")
+    assert_one_line(call("name", rig.store, "%", "x"), "no photo")
 
 
 def scanned(scanner, photo):
@@ -137,10 +137,10 @@ def test_the_migrations_make_the_tables_that_the_code_uses(tmp_path):
 
 
 def test_what_is_no_store_is_refused(tmp_path):
-    assert_one_line(run("export", tmp_path, "--format", "jsonl"), "not a store")
+    assert_one_line(call("export", tmp_path, "--format", "jsonl"), "not a store")
     assert not list(tmp_path.iterdir())
     (tmp_path / "pockmark.sqlite").write_bytes(b"not a database" * 99)
-    assert_one_line(run("export", tmp_path, "--format", "jsonl"), "not a database")
+    assert_one_line(call("export", tmp_path, "--format", "jsonl"), "not a database")
 
 
 @pytest.fixture
@@ -152,6 +152,7 @@ def test_format_1_opens_whole(format_1):
     expected = json_lines((format_1 / "export.jsonl").read_text())
     with Store(format_1 / "store") as store:
         for result, old in zip(list_results(store), expected, strict=True):
+            assert old.pop("capture").items() <= result["capture"].items()
             assert old.items() <= result.items()
             assert store.photo(result["capture"]["file"])
     assert load_bundle(format_1 / "bundle").digest == expected[0]["model"]["digest"]

@@ -249,7 +249,7 @@ def test_corrections_count_and_outlast_a_rescan(store):
 def test_each_database_gets_one_value_a_plot(store):
     put(store, root_of("S-1", 3, 3, 3) | root_of("S-2", 1, 1))
     layout = "plot_name,plot_id,accession_name,rep_number,x\n"
-"S-1,701,Kabode,1,-1.5\nS-2,702,Ejumula,1,2\n"
+    layout += "S-1,701,Kabode,1,-1.5\nS-2,702,Ejumula,1,2\n"
     given = ["--samples", sheet_of(store, layout), "--trait", "count", "--variable", "holes|X:1"]
     assert rows(store, *given, format="breedbase") == [
         {"observationunit_name": "S-1", "holes|X:1": "9"},
@@ -295,11 +295,7 @@ def test_a_formula_stays_text_in_every_spreadsheet(store, tmp_path):
         == "'=1+1"
     )
     succeed("export", store, "--format", "xlsx", *given, "--out", tmp_path / "a.xlsx")
-    cells = (
-        CalamineWorkbook.from_path(str(tmp_path / "a.xlsx"), load_merged_cells=False)
-        .get_sheet_by_index(0)
-        .to_python()
-    )
+    cells = CalamineWorkbook.from_path(str(tmp_path / "a.xlsx")).get_sheet_by_index(0).to_python()
     assert cells[1][1:6] == ["001", "=1+1", "", "complete", 3]
 
 
@@ -373,3 +369,10 @@ def test_rank_takes_each_trial_by_itself(store, tmp_path):
     assert "=a $x" in (tmp_path / "out/ranking-1-north.svg").read_text()
     assert "'=a $x" in (tmp_path / "out/ranking-2-south.csv").read_text()
     assert "Heritability" in succeed("rank", store, "--trial", "South").stdout
+
+
+def test_a_sheet_without_trials_takes_the_trial_that_is_named(store):
+    put(store, root_of("north/1", 1, 1, 1) | root_of("south/1", 2, 2, 2))
+    given = ["--samples", sheet_of(store, "plot\n1\n")]
+    assert values(store, *given) == {"1": "conflict"}
+    assert values(store, *given, "--trial", "South") == {"1": "6"}

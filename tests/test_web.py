@@ -71,7 +71,7 @@ def test_the_bench(browser, expect, weevil, tmp_path, size):
 
         with page.expect_file_chooser() as camera:
             page.get_by_role("button", name="Take p1 B").click()
-        camera.value.set_files(file_of("image.jpg", root_photo(2)))
+        camera.value.set_files(file_of("1000012345.jpg", root_photo(2)))
         expect(page.locator(".reading h1")).to_have_text("p1 B")
         expect(page.locator("#next")).to_have_text("p1 C")
         page.get_by_role("button", name="Retake").click()

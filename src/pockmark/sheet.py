@@ -96,10 +96,10 @@ def parse_sheet(
 def _tables(data: bytes, name: str) -> Iterator[Iterator[list[str]]]:
     """Each page of a workbook, or a text as each separator would split it."""
     if Path(name).suffix.lower() in WORKBOOK_SUFFIXES:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for page in book.sheet_names:
-            rows = book.get_sheet_by_name(page).to_python(skip_empty_area=False)
-            yield ([_typed(cell) for cell in row] for row in rows)
+            cells = book.get_sheet_by_name(page).to_python(skip_empty_area=False)
+            yield ([_typed(cell) for cell in row] for row in cells)
         return
     text = decode_text(data)
     for separator in ",;\t|":

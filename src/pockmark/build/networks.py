@@ -69,8 +69,9 @@ def train_network(job: Job, examples: Examples, work: Path, folder: Path) -> Tra
     )
     if job.role != "detector":
         return Trained(spec, seen_before + seen)
-    weakest = np.median(network(images[:8])["detections"][:, -1, 4])
-    return Trained(spec, seen_before + seen, min(max(math.ceil(150 * weakest) / 100, 0.02), 1))
+    tiles = np.concatenate([images[:7], np.zeros_like(images[:1])])
+    weakest = network(tiles)["detections"][:, -1, 4].max()
+    return Trained(spec, seen_before + seen, min(max(math.ceil(150 * weakest) / 100, 0.02), 0.95))
 
 
 def new_learner(job: Job, images: torch.Tensor) -> tuple[Learner, int]:

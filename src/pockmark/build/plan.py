@@ -20,7 +20,7 @@ PLOT_PX = 224
 SegmenterSource: TypeAlias = Literal["outlines", "bundle", "rendered plots", "whole photo"]
 
 # The usual mark's longer side at the working scale. A leaf must show how much of it is eaten.
-_MARK_PX = {"holes": 24, "lesions": 32, "canopy": 64}
+_MARK_PX = {"holes": 24, "lesions": 24, "canopy": 64}
 _MAX_LEFT_OUT = 0.5
 
 

@@ -139,7 +139,9 @@ class _Run:
             size_px=self._size_px,
             photos=self.split.train,
             training=training,
-        ).model_copy(update={"least_confidence": trained[role].least_confidence})
+        )
+        floor = trained[role].least_confidence
+        draft = draft.model_copy(update={"least_confidence": floor, "confidence": max(floor, draft.confidence)})
         bundle = calibrate(folder, draft, self.split.tune, self.split.train, seconds=30 * reserve)
         finish_bundle(bundle, self.split.test, self._trained_on)
         return folder

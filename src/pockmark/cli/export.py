@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import IO
 
@@ -27,13 +28,8 @@ def run(args: Namespace) -> int:
     with Store(args.store) as store:
         if args.format in ("coco", "yolo"):
             return _training_set(store, args)
-        request = Request(
-            *(getattr(args, name) for name in ("format", "model", "trial", "per", "trait")),
-            variable=args.variable,
-            variable_id=args.variable_id,
-            allow_rendered=args.allow_rendered,
-            as_workbook=bool(out and out.suffix.lower() == ".xlsx"),
-        )
+        args.as_workbook = bool(out and out.suffix.lower() == ".xlsx")
+        request = Request(**{field.name: getattr(args, field.name) for field in fields(Request)})
         if args.format == "xlsx" and not out and sys.stdout.isatty():
             raise UsageError("a workbook needs --out FILE")
         export = Export(store, setup_of(store, args), request)
@@ -59,6 +55,10 @@ def _opened(out: Path | None) -> Iterator[IO[bytes]]:
     if out is None:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
+        return
+    if out.exists() and not out.is_file():  # a pipe or a device must not be replaced
+        with out.open("wb") as file:
+            yield file
         return
     out.parent.mkdir(parents=True, exist_ok=True)
     partial = out.with_name(f".{out.name}.partial")

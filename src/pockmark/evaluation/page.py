@@ -49,7 +49,7 @@ def _scatter(found: dict[str, Any]) -> bytes:
     pairs = np.array([(row["true"], row["measured"]) for row in found["photos"]], float)
     with chart(f"true {trait}", f"measured {trait}") as drawn:
         drawn.axes.axline((0, 0), slope=1, color=GREY, linewidth=1)
-        drawn.axes.scatter(*pairs.T, s=22, alpha=0.55, linewidths=0)
+        drawn.axes.scatter(pairs[:, 0], pairs[:, 1], s=22, alpha=0.55, linewidths=0)
     return drawn.svg
 
 

@@ -42,7 +42,7 @@ def score_photos(bundle: Bundle, photos: list[LabelledPhoto]) -> dict[str, float
 
 def summarise(judged: list[Judged], manifest: Manifest) -> dict[str, float]:
     """A photo without a result misses all of its marks. Figures that are undefined are left out."""
-    scores: dict[str, float | None] = {}
+    scores: dict[str, Any] = {}
     if manifest.scorer:
         scores["accuracy"] = np.mean([one.tally.measured == one.true for one in judged])
         singles = [score == one.true for one in judged for score in one.one_view_scores]

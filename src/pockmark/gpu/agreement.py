@@ -1,6 +1,7 @@
 """What it means to agree with the reference, the CPU path at FP32."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import cv2
 import numpy as np
@@ -25,6 +26,8 @@ _OUTLINE_MARGIN = 0.25
 # For a network's strongest boxes: their confidence as a logit, their corners in pixels,
 # and the mask prototypes as a share of their size.
 _TOLERANCES = {"fp32": (0.02, 0.2, 0.002), "fp16": (0.15, 1.5, 0.02), "int8": (1.0, 8.0, 0.2)}
+# Confidences below this count as equal. INT8 has no steps to spare for what is never counted.
+_FAINTEST = {"fp32": 1e-4, "fp16": 1e-4, "int8": 0.02}
 _STRONGEST = 7
 
 
@@ -67,19 +70,21 @@ def output_faults(
     got: dict[str, Array], expected: dict[str, Array], precision: str
 ) -> Iterator[str]:
     for index in range(len(next(iter(got.values())))):
-        errors = _errors(*({name: o[index] for name, o in of.items()} for of in (got, expected)))
+        one, reference = ({name: o[index] for name, o in of.items()} for of in (got, expected))
+        errors = _errors(one, reference, _FAINTEST[precision])
         names = ("confidence", "box", "mask")
         for name, error, limit in zip(names, errors, _TOLERANCES[precision], strict=True):
             if not error <= limit:
                 yield f"image {index}, the {name} error is {error:.3g}, over {limit}"
 
 
-def _errors(got: dict[str, Array], expected: dict[str, Array]) -> tuple[float, float, float]:
+def _errors(got: dict[str, Array], expected: dict[str, Array], faintest: float) -> tuple[float, float, float]:
     """Rows of like confidence may swap places, so each is compared with its nearest."""
+    logit = partial(_logit, faintest=faintest)
     if "probabilities" in expected:
-        return abs(_logit(got["probabilities"]) - _logit(expected["probabilities"])).max(), 0, 0
+        return abs(logit(got["probabilities"]) - logit(expected["probabilities"])).max(), 0, 0
     strongest, rows = expected["detections"][:_STRONGEST, None], got["detections"][None]
-    logit_error = abs(_logit(rows[..., 4]) - _logit(strongest[..., 4]))
+    logit_error = abs(logit(rows[..., 4]) - logit(strongest[..., 4]))
     box_error = abs(rows[..., :4] - strongest[..., :4]).max(axis=2)
     misfit = box_error + 4 * logit_error + 100 * (rows[..., 5] != strongest[..., 5])
     nearest = np.arange(_STRONGEST), misfit.argmin(axis=1)
@@ -90,8 +95,8 @@ def _errors(got: dict[str, Array], expected: dict[str, Array]) -> tuple[float, f
     return float(np.median(logit_error[nearest])), float(np.median(box_error[nearest])), mask_error
 
 
-def _logit(confidence: Array) -> Array:
-    bounded = np.clip(confidence, 1e-4, 0.99)
+def _logit(confidence: Array, faintest: float) -> Array:
+    bounded = np.clip(confidence, faintest, 0.99)
     return np.log(bounded / (1 - bounded))
 
 

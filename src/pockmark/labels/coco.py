@@ -19,6 +19,7 @@ from pockmark.labels.entries import (
     polygon,
     size_of,
 )
+from pockmark.pipeline.interfaces import Array
 
 COCO_FILE = "labels.json"
 
@@ -63,7 +64,7 @@ def _label(name: str, annotation: dict[str, Any]) -> Label:
     return box(name, [x, y, x + width, y + height]) if width or height else point(name, x, y)
 
 
-def _decode(runs: dict[str, Any]) -> np.ndarray:
+def _decode(runs: dict[str, Any]) -> Array:
     require("train", "reading COCO's run-length masks", "pycocotools")
     from pycocotools import mask
 

@@ -113,7 +113,7 @@ def _joined(parts: list[Shape]) -> Shape:
     """The pieces of one thing as one ring, through cuts of no width."""
     if len(parts) == 1:
         return parts[0]
-    rings = []
+    rings: list[Array] = []
     for part in parts:
         ring = part.outline
         ring = ring if cv2.contourArea(ring.astype(np.float32), True) > 0 else ring[::-1]

@@ -57,6 +57,8 @@ def read_folder(data: Path, assay: Assay) -> Contents:
         for file in files
         if file.suffix.lower() in shots
     }
+    if all(images.values()):  # photos, in a folder that is named like one of masks
+        images = dict.fromkeys(images, False)
     contents = Contents(root, photos=[file for file, is_mask in images.items() if not is_mask])
     others = [file for file in files if file not in images and not file.name.startswith("~$")]
     if data.is_file():
@@ -68,7 +70,9 @@ def read_folder(data: Path, assay: Assay) -> Contents:
         contents.entries["masks"], contents.notes = masks.read_masks(
             root, mask_files, label_map, has_organs=assay != "canopy"
         )
-    _Reader(contents, others).read_all()
+    if assay == "plot-score":  # a plot's `x` and `y` are its place in the field
+        contents.sheets = [file for file in others if file.suffix.lower() in SHEET_SUFFIXES]
+    _Reader(contents, [file for file in others if file not in contents.sheets]).read_all()
     return contents
 
 

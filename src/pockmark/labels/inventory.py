@@ -17,6 +17,7 @@ from pockmark.pipeline.interfaces import Array
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.video_views import still_of
 
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # Label Studio's
 _LABEL_SUFFIXES = {".txt", ".xml", ".json", ".csv", ".tsv", ".xlsx"}
 
 
@@ -37,12 +38,13 @@ def inspect_photos(root: Path, paths: list[Path]) -> list[Found]:
         try:
             data = read_photo(path)
             pixels = open_photo(still_of(data), 256)
-            hashes = (
-                hashlib.sha256(part).hexdigest() for part in (data, pixels.level(8).tobytes())
-            )
+            look = hashlib.sha256(pixels.level(8).tobytes()).hexdigest()
         except PhotoError as error:
             return Found(path, name, str(error))
-        return Found(path, name, None, *hashes, pixels.size_wh, np.linalg.inv(pixels.to_stored))
+        sha256 = hashlib.sha256(data).hexdigest()
+        return Found(
+            path, name, None, sha256, look, pixels.size_wh, np.linalg.inv(pixels.to_stored)
+        )
 
     return list(ordered_map(inspect, paths, usable_cores()))
 
@@ -66,7 +68,9 @@ class Inventory:
         since the name inside it is stale once both are renamed.
         """
         names = [entry.file.name] * by_own_name + [entry.photo]
-        fitting = next(filter(None, (self._by_stem.get(stem_key(name)) for name in names)), [])
+        stems = [stem_key(name) for name in names]
+        stems += [_UPLOAD_PREFIX.sub("", stem) for stem in stems]
+        fitting = next(filter(None, map(self._by_stem.get, stems)), [])
         named = PurePosixPath(entry.photo.replace("\\", "/").casefold())
         beside = PurePosixPath(entry.file.relative_to(self._root).as_posix().casefold())
         hints = {*beside.parent.parts, *re.split(r"[_\W]+", beside.stem)}

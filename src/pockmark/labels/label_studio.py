@@ -24,7 +24,6 @@ from pockmark.labels.entries import (
 from pockmark.pipeline.interfaces import Array
 
 _PHOTO = re.compile(r"[^?]*\.(?:jpe?g|png|tiff?|webp|bmp|heic)(?=$|\?)", re.IGNORECASE)
-_UPLOAD_PREFIX = re.compile(r"^(?:/data)?/upload/(?:\d+/)?[0-9a-f]{8}-")
 _SHAPE_KEYS = {"x", "points", "rle"}
 
 
@@ -56,7 +55,7 @@ def read_label_studio(file: Path, tasks: list[dict[str, Any]]) -> list[Entry]:
 def _photo_of(data: dict[str, Any]) -> str:
     texts = (unquote(text).rpartition("?d=")[2] for text in data.values() if isinstance(text, str))
     for found in filter(None, map(_PHOTO.match, texts)):
-        return _UPLOAD_PREFIX.sub("", found[0])
+        return found[0]
     raise ValueError("a task names no photo")
 
 

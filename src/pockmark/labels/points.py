@@ -1,9 +1,11 @@
 """A sheet of points or boxes: a row a mark, in one sheet for all photos or one for each."""
 
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePath
 
-from pockmark.labels.entries import MALFORMED, Entry, Label, box, describe, point
-from pockmark.sheet import MissingColumns, Row, number, read_sheet
+from pockmark.files import PHOTO_SUFFIXES
+from pockmark.labels.entries import MALFORMED, Entry, box, describe, point
+from pockmark.sheet import MissingColumns, Sheet, number, read_sheet
 
 PHOTO_HEADINGS = (
     *("photo", "image", "file", "file name", "image name", "photo name", "source"),
@@ -30,21 +32,25 @@ def read_points(file: Path) -> list[Entry] | None:
             sheet = read_sheet(file, coordinates, _OTHERS)
         except MissingColumns:
             continue
-        own = "photo" not in sheet.columns
-        entries = {file.name: Entry(file, file.name)} if own else {}
-        for row in sheet.rows:
-            photo = file.name if own else row["photo"]
-            entry = entries.setdefault(photo.casefold() if not own else photo, Entry(file, photo))
-            try:
-                entry.labels += _labels(row, list(coordinates))
-            except MALFORMED as error:
-                entry.faults.append(f"line {row.line}: {describe(error)}")
-        return list(entries.values())
+        return _entries(file, sheet, list(coordinates))
     return None
 
 
-def _labels(row: Row, roles: list[str]) -> list[Label]:
-    if not any(row[role] for role in roles):
-        return []
-    values = [number(row[role]) for role in roles]
-    return [point(row["class"], *values) if len(values) == 2 else box(row["class"], values)]
+def _entries(file: Path, sheet: Sheet, roles: list[str]) -> list[Entry]:
+    # ImageJ heads the photo's name with `Label`.
+    suffixes = {PurePath(row["class"]).suffix.lower() for row in sheet.rows}
+    is_imagej = "photo" not in sheet.columns and bool(suffixes) and suffixes <= PHOTO_SUFFIXES
+    has_photos = is_imagej or "photo" in sheet.columns
+    entries = {} if has_photos else {file.name.casefold(): Entry(file, file.name)}
+    for row in sheet.rows:
+        photo = row["class" if is_imagej else "photo"] if has_photos else file.name
+        entry = entries.setdefault(photo.casefold(), Entry(file, photo))
+        if not any(row[role] for role in roles):
+            continue
+        try:
+            name, values = "" if is_imagej else row["class"], [number(row[role]) for role in roles]
+            entry.labels.append(point(name, *values) if len(values) == 2 else box(name, values))
+        except MALFORMED as error:
+            entry.faults.append(f"line {row.line}: {describe(error)}")
+    in_shares = all(label.shape.xyxy.max() <= 1 for e in entries.values() for label in e.labels)
+    return [replace(entry, relative=in_shares) for entry in entries.values()]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from pockmark.labels.entries import MALFORMED, Entry, Label, box, describe, polygon
+from pockmark.labels.entries import MALFORMED, Entry, Label, box, describe, point, polygon
 from pockmark.sheet import decode_text, number
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "labels.txt", "notes.json")
@@ -58,6 +58,8 @@ def _label(row: str, names: dict[int, str]) -> Label:
     if len(values) in (4, 5):  # a fifth is a prediction's confidence
         x, y, width, height = values[:4]
         label = box(name, [x - width / 2, y - height / 2, x + width / 2, y + height / 2])
+    elif len(values) == 2:
+        label = point(name, *values)
     elif len(values) >= 6:
         label = polygon(name, values[: len(values) // 2 * 2])
     else:

@@ -83,6 +83,10 @@ def detect(
         if not len(tiles):
             source = used[np.array(sources, int)]
             return _gather(np.vstack(rows), source, masks, mask_boxes), used
+        black = Tiles(np.zeros((1, 4), int), tiles.organ[:1])
+        [(candidates, _)] = _run(pixels, detector, black, organs, scale, tile_px, chunk)
+        if candidates[-1, 4] >= confidence:
+            break  # it is full of nothing, and its quarters would be too
     raise PhotoError(f"too many marks in one tile to count at confidence {confidence:g}: raise it")
 
 

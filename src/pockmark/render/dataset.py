@@ -119,7 +119,7 @@ def write_dataset(
 def _truth(written: list[tuple[dict[str, Any], list[Label]]], classes: list[str]) -> list[Any]:
     if not classes:
         return [("plot", "score"), *{im["sample"]: im["score"] for im, _ in written}.items()]
-    rows = [["source", "sample", "section", *classes, "total"]]
+    rows: list[Any] = [["source", "sample", "section", *classes, "total"]]
     for image, labels in written:
         counts = [sum(label.name == name for label in labels) for name in classes]
         rows.append([image["file_name"], image["sample"], image["section"], *counts, sum(counts)])

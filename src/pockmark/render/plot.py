@@ -56,7 +56,13 @@ def photograph_plot(plot: Plot, side: int, *, megapixels: float) -> Scene:
         skin, to_skin = paint_root(view, min(px_per_mm, 4), variety=plot.seed)
         outline = view.silhouette().mapped(to_skin)
         if scarred and rng.random() < 0.95:  # now and then it is all on the other side
-            _scar(skin, outline.paint(skin.shape[1::-1]) > 0, scarred, affine.step(to_skin), rng)
+            _scar(
+                skin,
+                outline.paint((skin.shape[1], len(skin))) > 0,
+                scarred,
+                affine.step(to_skin),
+                rng,
+            )
         row, column = divmod(index, _COLUMNS)
         place = (np.array([column, row]) - 2) * (205, 125) + rng.normal(0, (10, 9))
         lying = to_photo @ affine.shift(*place) @ affine.turn(rng.normal(0, 0.28))
@@ -67,7 +73,7 @@ def photograph_plot(plot: Plot, side: int, *, megapixels: float) -> Scene:
 
 def _scar(skin: Array, on_root: Array, share: float, px_per_mm: float, rng: Generator) -> None:
     """Sunken, blackened galleries, riddled with holes and pale frass."""
-    noise = Noise(skin.shape[1::-1], px_per_mm, rng)
+    noise = Noise((skin.shape[1], len(skin)), px_per_mm, rng)
     field = noise(rng.uniform(25, 45), 3)
     cover = ramp(field, float(np.quantile(field[on_root], 1 - share)) - 0.1, 0.2)
     pits = noise(rng.uniform(5, 7), 2)

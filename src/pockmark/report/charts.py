@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Lock
+from typing import Any
 
 import matplotlib
+from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 GREEN, ORANGE, GREY = "#2f7d4f", "#c9622a", "#8a938c"
 
-_STYLE = {
+_STYLE: Any = {
     "axes.edgecolor": GREY,
-    "axes.prop_cycle": matplotlib.cycler(color=[GREEN, ORANGE, "#3b6fb6", "#8d55b5", "#b59a1f"]),
+    "axes.prop_cycle": cycler(color=[GREEN, ORANGE, "#3b6fb6", "#8d55b5", "#b59a1f"]),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.size": 10,

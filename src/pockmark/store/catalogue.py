@@ -64,7 +64,7 @@ def list_results(
                     for r, o in scans
                     if version_key(r["model"]["digest"], o["confidence"]) in versions
                 ]
-            corrected = json.loads(row.corrected) if row.corrected else None
+            corrected = json.loads(row.corrected or "{}")
             for result, options in scans or [(corrected, capture["options"])] * bool(corrected):
                 review: dict[str, Any] = {"review": None}
                 if corrected and corrected["model"]["assay"] == result["model"]["assay"]:

@@ -13,6 +13,7 @@ from pydantic import Field
 from pockmark.errors import Outdated, UsageError
 from pockmark.manifest import Strict
 from pockmark.pipeline import affine, boxes
+from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.lesions import severity_level
 from pockmark.pipeline.shape import Shape, paint_all
 from pockmark.result import Mark, ModelInfo, Organ, Result, damaged_pct, uncounted
@@ -149,7 +150,7 @@ def _shape(outline: list[tuple[float, float]], size_wh: tuple[int, int]) -> Shap
     return shape
 
 
-def _owners(centres: np.ndarray, organs: list[Shape]) -> np.ndarray:
+def _owners(centres: Array, organs: list[Shape]) -> Array:
     """A mark that a person drew counts, even beside an outline: it goes to the nearest organ."""
     middles = np.array([boxes.centres(organ.xyxy) for organ in organs])
     owners = np.linalg.norm(centres[:, None] - middles, axis=2).argmin(axis=1)

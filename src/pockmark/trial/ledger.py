@@ -50,6 +50,7 @@ class Ledger:
     mm_per_px: float | None
     versions: list[Version]  # those that may be used
     assay: str
+    only_filed_under: str | None = None  # for a sheet that names no trial
 
     @cached_property
     def protocol(self) -> Protocol:
@@ -65,6 +66,8 @@ class Ledger:
     def _foreign(self) -> set[str | None]:
         """Where photos are filed under the sheet's trials, those filed under others are not its."""
         layout = self.layout
+        if own := self.only_filed_under:
+            return {trial for trial in self._photo_trials if name_key(trial or "") != name_key(own)}
         if layout is None or not any(map(layout.trial_of, self._photo_trials)):
             return set()
         return {trial for trial in self._photo_trials if trial and not layout.trial_of(trial)}
@@ -72,6 +75,9 @@ class Ledger:
     @property
     def trials(self) -> list[str]:
         return list(self.layout.trials) if self.layout else [t or "" for t in self._photo_trials]
+
+    def is_filed_under(self, trial: str) -> bool:
+        return any(name_key(own or "") == name_key(trial) for own in self._photo_trials)
 
     def plots_meant(self, name: Any) -> list[Plot]:
         assert self.layout
@@ -140,7 +146,7 @@ class Ledger:
                     for r in connection.execute(listed.where(*_same_as(name)))
                 )
 
-    def _chunks(self, trial: str, start: int = 0) -> Iterator[tuple[dict[Plot, None], Any]]:
+    def _chunks(self, trial: str, start: int = 0) -> Iterator[tuple[dict[Any, None], Any]]:
         """Plots, and a condition that their photos meet."""
         if self.layout is None:
             yield {}, captures.c.trial.is_not_distinct_from(trial or None)
@@ -157,7 +163,7 @@ class Ledger:
             keys = {name_key(name) for plot in chunk for name in names_of(plot)}
             yield chunk, captures.c.sample_key.in_(keys) & filed
 
-    def _owner(self, row: sa.Row[Any]) -> Plot | None:
+    def _owner(self, row: Any) -> Plot | None:
         plots = self.plots_meant(row)
         return plots[0] if len(plots) == 1 else None
 

@@ -42,6 +42,8 @@ class Selection:
     @classmethod
     def of(cls, ledger: Ledger, trial: str | None, blank: ModelInfo) -> "Selection":
         trials = [t for t in ledger.trials if trial is None or name_key(t) == name_key(trial)]
+        if trial and ledger.layout and ledger.trials == [""] and ledger.is_filed_under(trial):
+            ledger, trials = replace(ledger, only_filed_under=trial), [""]
         if trial is not None and not trials:
             known = ", ".join(filter(None, ledger.trials)) or "none"
             raise UsageError(f"there is no trial {trial!r}: the trials are {known}")

@@ -47,9 +47,10 @@ def _troubles(desk: Desk) -> list[str]:
 
 
 def _state(desk: Desk, skip: int) -> dict[str, Any]:
-    latest, *recent = search.latest(desk.store, _RECENT) or [None]
+    rows = search.latest(desk.store, _RECENT)
+    latest, recent = next(iter(rows), None), rows[1:]
     ledger = desk.own_ledger()
-    named = next((row for row in (latest, *recent) if row and row.sample), None)
+    named = next((row for row in rows if row.sample), None)
     sample, start = _sample_of(ledger, named) if named else (None, 0)
     upcoming = islice(_still_to_take(ledger, sample, start), skip, None)
     result = current(desk.store, latest.id, desk.model["digest"]).result if latest else None

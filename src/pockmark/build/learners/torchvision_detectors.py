@@ -43,7 +43,7 @@ class _Detector(Learner):
                 shares = batch["masks"][own][:, None]
                 shares = functional.interpolate(shares, self._side_px, mode="bilinear")
                 targets[-1]["masks"] = (shares[:, 0] >= 0.5).byte()
-        return sum(self.network(list(images), targets).values())
+        return torch.stack(list(self.network(list(images), targets).values())).sum()
 
     def by_its_library(self, images: torch.Tensor) -> dict[str, Array]:
         rows = np.zeros((len(images), TOP_K, 6), np.float32)

@@ -1,5 +1,7 @@
 """The plot scorer of Chelangat et al.: a ResNet-50 for each view, joined by a small head."""
 
+from typing import Any
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -27,7 +29,10 @@ class TwoView(Learner):
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         backbones = [weight for weight in self.views.parameters() if weight.requires_grad]
-        groups = [{"params": backbones}, {"params": self.head.parameters(), "lr": 1e-3}]
+        groups: list[dict[str, Any]] = [
+            {"params": backbones},
+            {"params": self.head.parameters(), "lr": 1e-3},
+        ]
         return [torch.optim.AdamW(groups, 4e-4, weight_decay=1e-2, fused=True)]
 
     def _features(self, view: int, rgb: torch.Tensor) -> torch.Tensor:

@@ -16,9 +16,6 @@ from pockmark.pipeline.interfaces import Array
 
 # One class of plain shapes needs a fraction of the mask head that 80 classes do.
 _MASK_HEAD = ["nc", 16, 128]
-# YOLO cannot draw a box that holds no centre of a cell, as small lesions do not. The trimmed form
-# learns their boxes grown by half a cell, and its graph takes that off again.
-_LESION_PAD_PX = 4
 
 
 class Yolo(Learner):
@@ -30,7 +27,6 @@ class Yolo(Learner):
     def __init__(self, architecture: str, class_count: int, side_px: int) -> None:
         super().__init__()
         outlines, self._side_px = architecture.endswith("-seg"), side_px
-        self._pad_px = _LESION_PAD_PX * architecture.endswith("-trimmed-seg")
         config = yaml_model_load(architecture.replace("-trimmed", "") + ".yaml")
         # ReLU fuses into INT8 convolutions and SiLU does not.
         config.update(nc=class_count, activation="nn.ReLU()")
@@ -52,9 +48,7 @@ class Yolo(Learner):
         with torch.autocast(batch["rgb"].device.type, enabled=False):
             outputs = {name: value.float() for name, value in raw.items() if name != "feats"}
             outputs["feats"] = [feature.detach().float() for feature in raw["feats"]]
-            xywh = batch["bboxes"].clone()
-            xywh[:, 2:] += 2 * self._pad_px / batch["rgb"].shape[1]
-            return self._criterion(outputs, batch | {"bboxes": xywh})[0].sum()
+            return self._criterion(outputs, batch)[0].sum()
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         """Muon for the hidden convolutions, which learn much sooner with it; AdamW for the rest."""
@@ -67,11 +61,10 @@ class Yolo(Learner):
     def by_its_library(self, images: torch.Tensor) -> dict[str, Array]:
         dense = self.network.eval()(as_input(images))[0]
         outputs = [dense] if isinstance(dense, torch.Tensor) else dense
-        outputs[0][:, 2:4] -= 2 * self._pad_px
         return strongest_rows([output.numpy() for output in outputs], self.network.model[-1].nc)
 
     def for_export(self) -> nn.Module:
-        return _Served(self.network, self._side_px, self._pad_px)
+        return _Served(self.network, self._side_px)
 
     def restore(self, saved: dict[str, torch.Tensor], images: torch.Tensor) -> None:
         """Export folded batch normalisation into the convolutions. It is unfolded again here, as
@@ -135,9 +128,8 @@ def _as_matrix(weight: torch.Tensor) -> torch.Tensor:
 
 
 class _Served(nn.Module):
-    def __init__(self, network: DetectionModel, side_px: int, pad_px: int) -> None:
+    def __init__(self, network: DetectionModel, side_px: int) -> None:
         super().__init__()
-        self._pad_px = pad_px
         self.network = copy.deepcopy(network).eval().fuse(verbose=False)
         head = self.network.model[-1]
         head.training = True  # makes the head return its raw maps; its layers stay in eval mode
@@ -158,8 +150,7 @@ class _Served(nn.Module):
         bins = pick(raw["boxes"]).unflatten(1, (4, self._bins)).softmax(dim=2)
         reach = (bins * torch.arange(self._bins, dtype=bins.dtype)[:, None]).sum(dim=2)
         centre, stride = self.anchors[chosen].transpose(1, 2).split([2, 1], dim=1)
-        reach = reach * stride - self._pad_px
-        columns = [centre - reach[:, :2], centre + reach[:, 2:]]
+        columns = [centre - reach[:, :2] * stride, centre + reach[:, 2:] * stride]
         columns += [best.sigmoid()[:, None], pick(class_id.float()[:, None])]
         if "proto" not in raw:
             return {"detections": torch.cat(columns, dim=1).transpose(1, 2)}

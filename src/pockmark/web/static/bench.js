@@ -99,7 +99,9 @@ addEventListener("keydown", (event) => {
 });
 for (const input of [camera, files]) {
   input.addEventListener("change", () => {
-    sendAll([...input.files].map((file) => [file, file.name]), input === camera ? nameForCamera : {});
+    // A phone's own name for a photo may be any number, which would be taken for a plot's.
+    const nameOf = (file) => (input === camera ? `capture ${Date.now()}.jpg` : file.name);
+    sendAll([...input.files].map((file) => [file, nameOf(file)]), input === camera ? nameForCamera : {});
     input.value = "";
   });
 }

@@ -174,5 +174,8 @@ def test_tiles_follow_the_organ_and_not_its_box():
 
 
 def test_an_outline_that_moves_a_little_gives_tiles_on_the_same_grid():
-    plans = [plan_tiles([Shape.of_box([x, 7, 900 + x, 700])], tile_px=TILE, overlap_px=OVERLAP) for x in range(20)]
+    plans = [
+        plan_tiles([Shape.of_box([x, 7, 900 + x, 700])], tile_px=TILE, overlap_px=OVERLAP)
+        for x in range(20)
+    ]
     assert not any((plan.window % 16).any() for plan in plans)

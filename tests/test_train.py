@@ -177,3 +177,19 @@ def test_plots_through_triton_a_store_and_an_evaluation(plots, tmp_path):
     assert Counter((r["sample"], r["views"]) for r in stored).most_common()[-1][1] == 2
     report = succeed("evaluate", folder, "--model", out, "--out", tmp_path, "--jsonl").stdout
     assert len(json.loads(report)["photos"]) == 1
+
+
+def test_the_scorer_builds_as_an_engine_and_runs_in_pytorch(plots):
+    need("tensorrt_rtx", "onnx2torch")
+    import tensorrt_rtx
+    import torch
+
+    from pockmark.gpu.engines import with_precision
+    from pockmark.gpu.tensorrt import build_plan
+    from pockmark.runtimes.torch_network import convert
+
+    bundle, images = load_bundle(plots[2]), probe_images("scorer", 224, 2)
+    assert build_plan(tensorrt_rtx, with_precision(bundle.onnx("scorer"), "fp16"))
+    [got] = convert(bundle.onnx("scorer"), torch.device("cpu"))[0](torch.from_numpy(images))
+    expected = load_network(bundle, "scorer")(images)["probabilities"]
+    np.testing.assert_allclose(got, expected, atol=1e-3)

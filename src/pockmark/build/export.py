@@ -41,6 +41,8 @@ def export(learner: Learner, images: Array, path: Path) -> OpenVinoNetwork:
     model = onnx.load(path)
     if learner.folded:
         model = onnxslim.slim(model, skip_fusion_patterns=["FusionGemm"])
+    else:
+        _name_every_weight(model.graph)
     for output in model.graph.output:  # Triton needs them, and tracing loses some
         dims = output.type.tensor_type.shape.dim
         for dim, size in zip(dims[1:], shapes[output.name][1:], strict=True):
@@ -52,11 +54,17 @@ def export(learner: Learner, images: Array, path: Path) -> OpenVinoNetwork:
     return network
 
 
+def _name_every_weight(graph: onnx.GraphProto) -> None:
+    """Export stores equal weights once, behind `Identity` nodes that onnx2torch does not follow."""
+    weights = {tensor.name: tensor for tensor in graph.initializer}
+    for node in list(graph.node):
+        if node.op_type == "Identity" and node.input[0] in weights:
+            twin = graph.initializer.add()
+            twin.CopyFrom(weights[node.input[0]])
+            twin.name = node.output[0]
+            graph.node.remove(node)
+
+
 def exported_weights(float_onnx: bytes) -> dict[str, torch.Tensor]:
-    graph = onnx.load_from_string(float_onnx).graph
-    saved = {
-        tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in graph.initializer
-    }
-    # Equal weights are stored once.
-    twins = [node for node in graph.node if node.op_type == "Identity" and node.input[0] in saved]
-    return saved | {node.output[0]: saved[node.input[0]] for node in twins}
+    weights = onnx.load_from_string(float_onnx).graph.initializer
+    return {tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in weights}

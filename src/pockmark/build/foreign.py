@@ -3,6 +3,7 @@
 import ast
 import shutil
 import tempfile
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,7 +97,8 @@ def _read_pickle(path: Path, side_px: int | None) -> _Original:
 
     from pockmark.build.export import OPSET
 
-    with tempfile.TemporaryDirectory() as folder:  # it exports beside the weights
+    # It exports beside the weights, and tracing warns of much.
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         try:
             loaded = YOLO(shutil.copyfile(path, Path(folder, "weights.pt")))
             size = {"imgsz": side_px} if side_px else {}

@@ -141,7 +141,9 @@ class _Run:
             training=training,
         )
         floor = trained[role].least_confidence
-        draft = draft.model_copy(update={"least_confidence": floor, "confidence": max(floor, draft.confidence)})
+        draft = draft.model_copy(
+            update={"least_confidence": floor, "confidence": max(floor, draft.confidence)}
+        )
         bundle = calibrate(folder, draft, self.split.tune, self.split.train, seconds=30 * reserve)
         finish_bundle(bundle, self.split.test, self._trained_on)
         return folder

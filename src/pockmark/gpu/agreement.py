@@ -78,7 +78,9 @@ def output_faults(
                 yield f"image {index}, the {name} error is {error:.3g}, over {limit}"
 
 
-def _errors(got: dict[str, Array], expected: dict[str, Array], faintest: float) -> tuple[float, float, float]:
+def _errors(
+    got: dict[str, Array], expected: dict[str, Array], faintest: float
+) -> tuple[float, float, float]:
     """Rows of like confidence may swap places, so each is compared with its nearest."""
     logit = partial(_logit, faintest=faintest)
     if "probabilities" in expected:

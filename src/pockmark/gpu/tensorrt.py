@@ -29,7 +29,8 @@ def build_plan(trt: ModuleType, onnx_bytes: bytes) -> bytes:
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, _logger(trt))
     if not parser.parse(onnx_bytes):
-        raise UnsupportedNetwork(f"TensorRT cannot read it ({parser.get_error(0).desc()})")
+        cause = parser.get_error(0).desc().partition("\n")[0]
+        raise UnsupportedNetwork(f"TensorRT cannot read it ({cause})")
     images = network.get_input(0)
     profile, config = builder.create_optimization_profile(), builder.create_builder_config()
     shapes = ((size, *tuple(images.shape)[1:]) for size in (1, _USUAL_BATCH, MAX_BATCH))

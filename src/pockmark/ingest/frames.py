@@ -81,7 +81,11 @@ def _open(source: SourceConfig) -> av.container.InputContainer:
     if source.video_file:
         return av.open(f"file:{source.video_file}")
     if source.url:
-        return av.open(source.url.get_secret_value(), options=_LIVE_OPTIONS, timeout=timeout)
+        url = source.url.get_secret_value()
+        # The FFmpeg of PyAV 15 crashes the process if RTMP is given any option.
+        return av.open(
+            url, options={} if url.startswith("rtmp") else _LIVE_OPTIONS, timeout=timeout
+        )
     device = str(source.device)
     if sys.platform == "linux" and device.isdecimal():
         device = f"/dev/video{device}"

@@ -49,7 +49,8 @@ class TwoView(Learner):
 
     def forward(self, images: torch.Tensor) -> dict[str, torch.Tensor]:
         side_px = int(images.shape[2])
-        halves = images[:, :side_px], images[:, side_px:]
+        both = images.float()  # TensorRT slices no uint8
+        halves = both[:, :side_px], both[:, side_px:]
         features = torch.cat([self._features(view, rgb) for view, rgb in enumerate(halves)], dim=1)
         return {"probabilities": self.head(features).softmax(dim=1)}
 

@@ -188,7 +188,8 @@ class Check:
             ours, theirs = (
                 sum(len(r["marks"]) for r in of) for of in (results, self.references[name])
             )
-            if not theirs or abs(ours - theirs) > tolerance * theirs:
+            slack = 2 * self.rehearse  # it has few marks
+            if not theirs or abs(ours - theirs) > max(tolerance * theirs, slack):
                 raise Disagrees(f"{name} counts {ours} marks, and the reference {theirs}")
             yield f"{name}: {ours} marks on {len(photos)} photos; the reference has {theirs}"
 

@@ -39,8 +39,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# Idle PyTorch threads would spin on the other worker's core.
 test: setup
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile -m "not slow and not real_time"
+	$(BIN)/pytest -m real_time
 
 bench: setup .venv-sahi/.ready
 	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ONLY)

@@ -132,6 +132,7 @@ def test_focus_is_waited_for_but_not_for_ever():
     assert taken_from((soft, 4), (sharp, 1.4), (soft, 4)) == [0, 1]
 
 
+@pytest.mark.real_time
 def test_a_live_camera_through_restarts_beside_dead_ones(rig, bench, mediamtx, server):
     rig.configure(
         {"name": "camera", "url": mediamtx.url("rtsp", "bench")},
@@ -167,6 +168,7 @@ def test_a_live_camera_through_restarts_beside_dead_ones(rig, bench, mediamtx, s
     assert "s3cr%40t" not in everything
 
 
+@pytest.mark.real_time
 @pytest.mark.parametrize("scheme", ["rtmp", "srt"])
 def test_other_protocols(rig, bench, mediamtx, scheme):
     mediamtx.publish(bench.file, "bench", start_s=int(bench.presented[0][2]) + 1)

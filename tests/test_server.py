@@ -1,5 +1,6 @@
 """Against a real `tritonserver`."""
 
+import re
 import signal
 import socket
 import subprocess
@@ -132,13 +133,15 @@ def test_the_command_and_the_plain_client(server, tmp_path, leaf):
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
 def test_serve_listens_on_loopback_alone_and_leaves_nothing(stop, monkeypatch):
     need("pytriton")
-    port, regions = free_port(), set(Path("/dev/shm").iterdir())
+    port = free_port()
     with subprocess.Popen(
         [*POCKMARK, "serve", "--model", LEAF, "--port", str(port)], stderr=subprocess.PIPE
     ) as serve:
         try:
             assert b"Ready" in serve.stderr.readline()
             family = psutil.Process(serve.pid).children(recursive=True)
+            prefix = re.search(r"prefix-name=(\S+)", " ".join(family[0].cmdline()))[1]
+            assert list(Path("/dev/shm").glob(f"{prefix}*"))
             listening = {
                 (link.laddr.ip.removeprefix("::ffff:"), link.laddr.port)
                 for process in family
@@ -151,7 +154,7 @@ def test_serve_listens_on_loopback_alone_and_leaves_nothing(stop, monkeypatch):
             serve.send_signal(stop)
         assert serve.wait(30) == (-stop if stop == signal.SIGKILL else 0)
     wait_for(lambda: not any(map(is_alive, family)))
-    assert set(Path("/dev/shm").iterdir()) <= regions
+    assert not list(Path("/dev/shm").glob(f"{prefix}*"))
     monkeypatch.setattr(remote.engine, "_retry_for_s", 0.3)
     with pytest.raises(ServerError, match="lost the server"):
         remote.scan(leaf_photo())

@@ -23,6 +23,8 @@ if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 10**6)
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
+# Importing ultralytics replaces it with one that hides why a file is bad.
+_open_image = Image.open
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "BMP")
 _LOST_JPEG_DATA = re.compile("premature end|bad huffman|bad arithmetic|instead of RST", re.I)
 _MAX_JPEG_SHRINK = 8
@@ -157,7 +159,7 @@ def _to_rgb_array(image: Image.Image) -> Array:
 @contextmanager
 def _opened(data: bytes) -> Iterator[Image.Image]:
     try:
-        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+        with _open_image(io.BytesIO(data), formats=_FORMATS) as image:
             yield image
     except (PhotoError, MemoryError):
         raise

@@ -198,7 +198,7 @@ def test_each_problem_is_named_by_file_and_every_file_is_counted(tmp_path, forma
 def test_an_unknown_class_costs_its_photo_and_other_spellings_do_not(tmp_path):
     labels = LABELS | {
         "x.jpg": [("fecl", square(90, 90))],
-        "y.jpg": [("No-Fecal ", square(90, 90))],
+        "y.jpg": [("No-Fecal. ", square(90, 90))],
     }
     read = labels_in(make(tmp_path / "a", "voc", labels))
     assert (read.classes, len(read.photos)) == (["fecal", "no_fecal"], 5)

@@ -1,6 +1,6 @@
 import pytest
 
-from pockmark.names import Naming
+from pockmark.names import Name, Naming, label_text, name_key
 
 
 def parts(path, qr=(), **settings):
@@ -80,3 +80,14 @@ def test_a_pattern_of_ones_own():
     pattern = r"r(?P<replication>\d)_(?P<section>\w)_(?P<sample>.+)"
     assert parts("R2_a_NASPOT.jpg", pattern=pattern) == (None, "2", "NASPOT", "A")
     assert parts("other.jpg", pattern=pattern) == (None,) * 4
+
+
+def test_which_spellings_are_one_name():
+    assert len(set(map(name_key, ["7", "007", "7.0", " 7."]))) == 1
+    assert len(set(map(name_key, ["NASPOT_08", "naspot-8", "Naspot  8."]))) == 1
+    assert len(set(map(name_key, ["1.01", "1.1", "101", "11", "1.10"]))) == 5
+
+
+def test_a_printed_label_keeps_every_part_of_a_name():
+    name = Name(trial="2027/Serere", replication="2", sample="12-A", section="B")
+    assert Naming().name_of("other/p1 C.jpg", [label_text(name)]) == name

@@ -13,4 +13,4 @@ def how_to_add(extra: str) -> str:
 
 def require(extra: str, job: str, *modules: str) -> None:
     if missing := [module for module in modules if find_spec(module) is None]:
-        raise UsageError(f"{job} needs {' and '.join(missing)}: {how_to_add(extra)}")
+        raise UsageError(f"{job} needs {', '.join(missing)}: {how_to_add(extra)}")

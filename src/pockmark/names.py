@@ -67,7 +67,7 @@ class Name(Strict):
 def name_key(text: str) -> str:
     """The same for `Plot_007` and `plot 7`, as a sheet and a file may spell one name."""
     spaced = re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip()
-    return re.sub(r"(?<![\d.])0+(?=\d)", "", spaced)
+    return re.sub(r"(?<![\d.])0+(?=\d)", "", re.sub(r"^(\d+)\.0$|\.$", r"\1", spaced))
 
 
 def label_text(name: Name) -> str:

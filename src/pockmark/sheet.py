@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeAlias
@@ -46,6 +47,7 @@ class MissingColumns(SheetError):
     """The sheet is readable, but about something else."""
 
 
+@lru_cache(maxsize=4096)
 def heading_key(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.casefold())
 

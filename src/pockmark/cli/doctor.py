@@ -87,7 +87,7 @@ def _train() -> str:
 
 
 def _web() -> str:
-    require("web", "the web pages", *WEB_MODULES)
+    require("web", "the web bench", *WEB_MODULES)
     return f"FastAPI {version('fastapi')}, statsmodels {version('statsmodels')}"
 
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def run(args: Namespace) -> int:
-    require("web", "the web pages", *WEB_MODULES)
+    require("web", "the web bench", *WEB_MODULES)
     import uvicorn
 
     from pockmark.web.app import make_app

@@ -1,6 +1,7 @@
 """Which classes a set has, whatever their spelling, and which of them outlines the organ."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ _UNNAMED = {"holes": "hole", "lesions": "lesion", "canopy": "leaf"}
 
 
 def class_key(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip(" .").casefold())
 
 
 def names_an_organ(name: str) -> bool:
@@ -51,7 +52,10 @@ class Classes:
         if given:
             return cls(list(given), _places_among(found, wanted), organs)
         usual = USUAL_CLASSES[assay]
-        if found and found[0] in usual and len(usual) > 1:  # then any other is a slip
+        usual_count = sum(counts[key] for key in usual)
+        if len(usual) > 1 and 2 * usual_count > sum(
+            counts[key] for key in found
+        ):  # others are slips
             keys = [key for key in usual if key in found]
         else:
             keys = sorted(key for key in found if key or len(found) == 1)

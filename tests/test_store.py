@@ -193,3 +193,13 @@ def test_a_damaged_spool_entry_is_set_aside_and_blocks_nothing(rig, format_1):
     assert rig.once().returncode == 1
     assert [result["source"] for result in rig.results()] == ["p1.jpg"]
     assert (rig.store / "spool/damaged" / entry.name).exists()
+
+
+def test_format_2_opens_whole(tmp_path):
+    kept = shutil.copytree(FORMAT_1.with_name("2"), tmp_path / "2")
+    expected = json_lines((kept / "export.jsonl").read_text())
+    for result, old in zip(export(kept / "store"), expected, strict=True):
+        assert old.pop("capture").items() <= result["capture"].items()
+        assert old.items() <= result.items()
+    plots = call("export", kept / "store", "--format", "csv", "--model", "blind").stdout
+    assert plots.splitlines() == (kept / "plots.csv").read_text().splitlines()

@@ -13,9 +13,6 @@ class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         bundle, role = backend.bundle_of(args), cast(Role, backend.parameters(args)["role"])
         self.network = load_network(bundle, role)
-        self.network(
-            np.zeros((2, *bundle.manifest.input_shape(role)), np.uint8)
-        )  # warm before ready
 
     def execute(self, requests: list[Any]) -> list[Any]:
         batches = [backend.tensor(request, "images") for request in requests]

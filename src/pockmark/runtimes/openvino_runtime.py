@@ -46,6 +46,9 @@ class OpenVinoNetwork:
             port.any_name: tuple(port.partial_shape.get_max_shape())[1:] for port in ports
         }
         self._own = threading.local()
+        # OpenVINO's bindings set themselves up at their first use, and deadlock if two threads
+        # make it together.
+        self(np.zeros(tuple(self._compiled.input().shape), np.uint8))
 
     def __call__(self, images: Array | list[Array]) -> dict[str, Array]:
         outputs = {

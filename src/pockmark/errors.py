@@ -21,6 +21,10 @@ class PhotoError(PockmarkError):
     """One photo cannot be read or scanned. Scanners turn it into an `error` result."""
 
 
+class TelemetryError(PockmarkError):
+    """A sidecar or a video gives no position."""
+
+
 class ScanError(PockmarkError):
     """One scan failed through no fault of its photo, as when memory ran out. It may be retried."""
 

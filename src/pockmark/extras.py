@@ -4,7 +4,8 @@ from importlib.util import find_spec
 
 from pockmark.errors import UsageError
 
-WEB_MODULES = ("fastapi", "uvicorn", "jinja2", "leaflet", "statsmodels", "matplotlib")
+DRONE_MODULES = ("pymavlink", "scipy", "shapefile")
+WEB_MODULES = ("fastapi", "uvicorn", "jinja2", "leaflet", "statsmodels", "matplotlib", "shapefile")
 
 
 def how_to_add(extra: str) -> str:

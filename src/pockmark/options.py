@@ -1,11 +1,14 @@
 """What a request may ask for, beside its photo."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError, model_validator
 
 from pockmark.errors import UsageError
 from pockmark.manifest import Strict, first_problem
+
+_Pixel = Annotated[float, Field(ge=-1e6, le=1e6)]
+_Polygon = Annotated[list[tuple[_Pixel, _Pixel]], Field(min_length=3, max_length=1000)]
 
 
 class Framing(Strict):
@@ -24,6 +27,8 @@ class Framing(Strict):
 class Options(Framing):
     confidence: float | None = Field(default=None, gt=0, le=1)
     read_qr: bool = False
+    # Only marks centred in these polygons count, and no tile is run far from them.
+    outlines: Annotated[list[_Polygon], Field(min_length=1, max_length=200)] | None = None
 
     @classmethod
     def parse(cls, values: dict[str, Any] | bytes) -> Self:

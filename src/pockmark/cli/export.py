@@ -3,16 +3,13 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import IO
 
 from pockmark.cli import OK, say
+from pockmark.cli.output import opened
 from pockmark.cli.samples import say_what_is_amiss, setup_of
 from pockmark.errors import UsageError
-from pockmark.files import STORE_FILE
 from pockmark.store.search import find
 from pockmark.store.store import Store
 from pockmark.trial.export import Export, Request
@@ -21,8 +18,6 @@ from pockmark.trial.versions import stored_versions
 
 def run(args: Namespace) -> int:
     out: Path | None = args.out
-    if out and out.name.startswith(STORE_FILE):
-        raise UsageError("--out names a store's own database")
     if out and args.samples and out.resolve() == args.samples.resolve():
         raise UsageError("--out names the sample sheet")
     with Store(args.store) as store:
@@ -33,7 +28,7 @@ def run(args: Namespace) -> int:
         if args.format == "xlsx" and not out and sys.stdout.isatty():
             raise UsageError("a workbook needs --out FILE")
         export = Export(store, setup_of(store, args), request)
-        with _opened(out) as file:
+        with opened(out) as file:
             export.write(file, for_excel=bool(out))
         if export.per_plot:
             say_what_is_amiss(export.ledger, export.selection.tally)
@@ -49,27 +44,6 @@ def run(args: Namespace) -> int:
     return OK
 
 
-@contextmanager
-def _opened(out: Path | None) -> Iterator[IO[bytes]]:
-    """A failed export leaves an earlier one as it was."""
-    if out is None:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-        return
-    if out.exists() and not out.is_file():  # a pipe or a device must not be replaced
-        with out.open("wb") as file:
-            yield file
-        return
-    out.parent.mkdir(parents=True, exist_ok=True)
-    partial = out.with_name(f".{out.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(out)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def _training_set(store: Store, args: Namespace) -> int:
     from pockmark.trial.training_set import TrainingSet
 
@@ -82,14 +56,14 @@ def _training_set(store: Store, args: Namespace) -> int:
         store, [version.key for version in versions], unreviewed=args.unreviewed
     )
     if args.format == "coco" and (args.out is None or args.out.suffix.lower() == ".json"):
-        with _opened(args.out) as file:
+        with opened(args.out) as file:
             file.write(json.dumps(labelled.coco(in_store=True)).encode() + b"\n")
         say(f"Its photos are those in {args.store}. With --out FOLDER they are copied beside it.")
         return OK
     if args.out is None or (args.out.exists() and (args.out.is_file() or any(args.out.iterdir()))):
         raise UsageError(f"{args.format} needs --out, a new folder for the photos and their labels")
     for name, data in labelled.files(store, args.format):
-        with _opened(args.out / name) as file:
+        with opened(args.out / name) as file:
             file.write(data)
     say(f"{len(labelled.results)} photos in {args.out}; {labelled.unreviewed} are model-labelled.")
     return OK

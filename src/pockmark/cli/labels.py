@@ -11,7 +11,8 @@ from pockmark.report.table import printable
 
 
 def reading_of(args: Namespace, assay: Assay, classes: Sequence[str]) -> Reading:
-    return Reading(assay, args.format, classes, args.organ_class, args.point_pad, args.sheet)
+    given = args.organ_class, args.point_pad, args.sheet, args.mm_per_px
+    return Reading(assay, args.format, classes, *given)
 
 
 def remarks(labels: LabelSet) -> list[str]:

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 
 from pockmark import __version__
-from pockmark.cli import training_arguments, trial_arguments
-from pockmark.cli.values import MODEL_HELP, between
+from pockmark.cli import drone_arguments, training_arguments, trial_arguments
+from pockmark.cli.values import MODEL_HELP, add_engine, between
 
 
 def make_parser() -> ArgumentParser:
@@ -24,6 +24,9 @@ def make_parser() -> ArgumentParser:
         ("export", "write out a store's plots, results or labels", trial_arguments.export),
         ("photos", "list a store's photos with their names", _photos),
         ("name", "name a photo in a store, or set it aside", _name),
+        ("track", "print a drone's positions as GeoJSON", drone_arguments.track),
+        ("map", "count a flight's ground once, plot by plot", drone_arguments.map_),
+        ("altitude", "plan how high a camera may fly", drone_arguments.altitude),
         ("build", "compile TensorRT engines and the GPU model repository", _build),
         ("train", "train a bundle on labelled photos", training_arguments.train),
         ("evaluate", "score a bundle on labelled photos", training_arguments.evaluate),
@@ -38,14 +41,7 @@ def make_parser() -> ArgumentParser:
 def _scanning(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", required=True, metavar="M", help=MODEL_HELP)
-    add("--server", metavar="HOST:PORT", help="scan through Triton, not in this process")
-    add("--device", choices=["cpu", "cuda"], help="where to scan in this process (default: cpu)")
-    add(
-        "--confidence",
-        type=float,
-        metavar="X",
-        help="count marks from here up (default: the bundle's)",
-    )
+    add_engine(parser)
     add("--jsonl", action="store_true", help="print JSON Lines, not a table")
 
 
@@ -132,11 +128,21 @@ def _render(parser: ArgumentParser) -> None:
     add("folder", type=Path, metavar="DIR", help="a new folder")
     add(
         "--kind",
-        choices=["sections", "whole", "tray", "empty", "video", "canopy", "plots", "trial"],
+        choices=[
+            "sections",
+            "whole",
+            "tray",
+            "empty",
+            "video",
+            "canopy",
+            "plots",
+            "trial",
+            "flight",
+        ],
         default="sections",
         help="each section of a lined root (default), a root without lines, many roots, none, "
         "a video of roots at a bench, a canopy, two views of a plot, "
-        "or a trial of --count genotypes with its sample sheet",
+        "a trial of --count genotypes with its sample sheet, or a drone's flight over as many",
     )
     add("--count", type=between(1, 100_000), default=3, help="roots, trays or plots (default: 3)")
     add(

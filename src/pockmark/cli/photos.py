@@ -19,7 +19,9 @@ def run(args: Namespace) -> int:
         in_conflict = conflicting_ids(store)
         for capture in list_captures(store):
             capture["conflict"] |= capture["id"] in in_conflict
-            if (args.unnamed and capture["sample"]) or (args.conflicts and not capture["conflict"]):
+            if (args.unnamed and (capture["sample"] or capture["flight"])) or (
+                args.conflicts and not capture["conflict"]
+            ):
                 continue
             if args.jsonl:
                 print(json.dumps(capture))

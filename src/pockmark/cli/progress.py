@@ -9,9 +9,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 
 @contextmanager
-def progress(total: int) -> Iterator[Callable[[], None]]:
-    """Gives a function to call after each photo."""
+def stages() -> Iterator[Callable[[str, int], Callable[[], None]]]:
+    """Gives a function that begins a stage, and returns the one to call after each of its steps."""
     with Progress(
+        "{task.description}",
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(),
@@ -20,5 +21,17 @@ def progress(total: int) -> Iterator[Callable[[], None]]:
         disable=not sys.stderr.isatty(),
         redirect_stdout=sys.stdout.isatty(),  # rows print above the bar, but a pipe keeps its data
     ) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda: bar.advance(task)
+        task = bar.add_task("")
+
+        def begin(name: str, total: int) -> Callable[[], None]:
+            bar.reset(task, description=name, total=total)
+            return lambda: bar.advance(task)
+
+        yield begin
+
+
+@contextmanager
+def progress(total: int) -> Iterator[Callable[[], None]]:
+    """Gives a function to call after each photo."""
+    with stages() as begin:
+        yield begin("", total)

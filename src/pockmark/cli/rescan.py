@@ -3,9 +3,14 @@
 from argparse import Namespace
 
 from pockmark.cli import OK, say
+from pockmark.cli.progress import stages
 from pockmark.cli.results import print_results
+from pockmark.engine import Engine
+from pockmark.extras import DRONE_MODULES, require
+from pockmark.report.table import printable
 from pockmark.scanner import Scanner
 from pockmark.store.scanning import not_yet_scanned, rescan
+from pockmark.store.search import frame_counts
 from pockmark.store.store import Store
 
 
@@ -17,6 +22,8 @@ def run(args: Namespace) -> int:
         ) as scanner,
     ):
         due = not_yet_scanned(store, scanner.engine, args.confidence)
+        if flights := frame_counts(store):
+            _count_again(store, list(flights), scanner.engine, args.confidence)
         if not due:
             say(f"Every photo in {args.store} already has a result from this model.")
             return OK
@@ -24,3 +31,18 @@ def run(args: Namespace) -> int:
         return print_results(
             rescan(store, scanner.engine, due), scanner.model, sources, jsonl=args.jsonl
         )
+
+
+def _count_again(store: Store, names: list[str], engine: Engine, confidence: float | None) -> None:
+    """A flight holds one model's figures, so a model of another assay must leave them alone."""
+    require("drone", "counting a flight", *DRONE_MODULES)
+    from pockmark.drone.flight import Flight
+    from pockmark.drone.summary import facts, problems
+    from pockmark.drone.survey import survey
+    from pockmark.drone.tally import model_of
+
+    for name in names:
+        with Flight.changing(store, name) as flight, stages() as stage:
+            if (model := model_of(flight)) and model["assay"] == engine.info["assay"]:
+                survey(flight, engine, confidence, stage)
+                say(printable(" ".join([f"{name}:", *facts(flight), *problems(flight)])))

@@ -19,6 +19,12 @@ def _labels(parser: ArgumentParser) -> None:
         metavar="PX",
         help="makes a point a box (default: 18)",
     )
+    add(
+        "--mm-per-px",
+        type=between(1e-4, 1e3),
+        metavar="X",
+        help="the photos' scale, which a bundle needs for flights (default: from a drone's EXIF)",
+    )
     add("--sheet", type=Path, metavar="FILE", help="scores or other columns, if not in DATA")
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 Number = TypeVar("Number", int, float)
 
 ASSAYS = ["holes", "lesions", "canopy", "plot-score"]
-MODEL_HELP = "leaf-spot, weevil-synthetic, or a bundle's folder"
+MODEL_HELP = "leaf-spot, weevil-synthetic, canopy-synthetic, or a bundle's folder"
 
 
 def between(low: Number, high: Number) -> Callable[[str], Number]:
@@ -22,3 +22,15 @@ def between(low: Number, high: Number) -> Callable[[str], Number]:
 
 def listed(text: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
+
+
+def add_engine(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--server", metavar="HOST:PORT", help="scan through Triton, not in this process")
+    add("--device", choices=["cpu", "cuda"], help="where to scan in this process (default: cpu)")
+    add(
+        "--confidence",
+        type=float,
+        metavar="X",
+        help="count marks from here up (default: the bundle's)",
+    )

@@ -90,15 +90,14 @@ def _no_model(store: Store, setup: Setup) -> Engine:
 @contextmanager
 def _watching(desk: "Desk", folder: Path) -> Iterator[None]:
     """The ingest daemon, on a thread and with a spool of its own."""
-    from pockmark.ingest.config import Config
+    from pockmark.ingest.config import config_of
     from pockmark.ingest.daemon import run_daemon
     from pockmark.ingest.monitor import Monitor, log
 
     store = desk.store.folder
     if folder.resolve() in (store.resolve(), store.resolve() / "photos"):
         raise UsageError("--watch names the store: give each its own folder")
-    settings = {"model": "", "store": store, "spool": store / "web-spool", "metrics_port": 0}
-    config = Config.model_validate(settings | {"sources": [{"name": "bench", "folder": folder}]})
+    config = config_of(store, {"name": "bench", "folder": folder}, spool=store / "web-spool")
     desk.monitor, stop = (monitor := Monitor(["bench"])), threading.Event()
     log.setLevel(logging.WARNING if desk.model["digest"] else logging.ERROR)
 

@@ -12,21 +12,33 @@ from pydantic import (
     BeforeValidator,
     Field,
     SecretStr,
+    ValidationError,
     ValidationInfo,
     model_validator,
 )
 
 from pockmark.bundle import shipped_names
+from pockmark.errors import UsageError
 from pockmark.ingest.yaml_file import read_settings
-from pockmark.manifest import Strict
-from pockmark.names import Naming
+from pockmark.manifest import Strict, first_problem
+from pockmark.names import MAX_NAME_LENGTH, Naming
 from pockmark.options import Framing, Options
+from pockmark.pose import Mounting
 
 LIVE_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt", "http", "https")
 MAX_SOURCES = 64
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _FOR_VIDEO = ("trigger", "interval_s", "rest_s", "video_size")
+_FOR_DRONES = ("flight", "mavlink", "video_delay_s", "overlap_pct", *Mounting.model_fields)
+_NOT_FOR_DRONES = (
+    "trigger",
+    "interval_s",
+    "rest_s",
+    "pattern",
+    "replication",
+    *Framing.model_fields,
+)
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -66,7 +78,7 @@ def _lower(value: Any) -> Any:
 _Path = Annotated[Path, AfterValidator(_beside_config)]
 
 
-class SourceConfig(Naming, Framing):
+class SourceConfig(Naming, Framing, Mounting):
     name: str = Field(
         pattern=r"^\w[\w .-]{0,63}$", description="up to 64 letters, digits, spaces and _.-"
     )
@@ -79,6 +91,29 @@ class SourceConfig(Naming, Framing):
     video_size: str | None = Field(
         default=None, pattern=r"^\d+x\d+$", description="a size such as 1920x1080"
     )
+    drone: bool = False
+    flight: str | None = Field(default=None, min_length=1, max_length=MAX_NAME_LENGTH)
+    overlap_pct: float = Field(default=70, ge=40, le=95)
+    # pymavlink would run any other path as a program.
+    mavlink: str | None = Field(
+        default=None,
+        pattern=r"^((udpin|udpout|tcp):[\w.-]+:\d{1,5}|(/dev/(tty|cu\.|serial/)[\w./:-]+|COM\d+),\d+)$",
+        description="udpin:HOST:PORT, udpout:HOST:PORT, tcp:HOST:PORT or /dev/ttyUSB0,57600",
+    )
+    video_delay_s: float = Field(default=0.3, ge=0, le=30)
+
+    @model_validator(mode="after")
+    def _suits_its_camera(self) -> Self:
+        unsuited = _NOT_FOR_DRONES if self.drone else _FOR_DRONES
+        if key := next((key for key in unsuited if key in self.model_fields_set), None):
+            raise ValueError(
+                f"{key} is not for a drone" if self.drone else f"{key} needs `drone: true`"
+            )
+        if self.mavlink and not self.is_live:
+            raise ValueError("mavlink goes with a live stream: a recording has its own telemetry")
+        if self.mavlink and self.fov_deg is None:
+            raise ValueError("mavlink does not tell the camera's field of view: set fov_deg")
+        return self
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -98,6 +133,10 @@ class SourceConfig(Naming, Framing):
     @property
     def is_live(self) -> bool:
         return not self.folder and not self.video_file
+
+    @property
+    def settles(self) -> bool:
+        return self.trigger == "settle" and not (self.folder or self.drone)
 
     @property
     def naming(self) -> Naming:
@@ -132,6 +171,15 @@ class Config(Strict):
     @property
     def spool_folder(self) -> Path:
         return self.spool or self.store / "spool"
+
+
+def config_of(store: Path, source: dict[str, Any], *, spool: Path) -> Config:
+    """For a command that runs the daemon with an engine of its own."""
+    settings = {"model": "", "store": store, "spool": spool, "metrics_port": 0, "sources": [source]}
+    try:
+        return Config.model_validate(settings)
+    except ValidationError as error:
+        raise UsageError(first_problem(error)) from error
 
 
 def load_config(path: Path) -> Config:

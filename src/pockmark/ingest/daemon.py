@@ -7,13 +7,14 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 from prometheus_client import start_http_server
 
 from pockmark.bundle import load_bundle
 from pockmark.engine import Engine, open_engine
 from pockmark.errors import BundleError, PhotoError, UsageError
+from pockmark.extras import DRONE_MODULES, require
 from pockmark.files import read_photo
 from pockmark.ingest.config import Config, SourceConfig
 from pockmark.ingest.folder import FolderSource
@@ -38,15 +39,16 @@ def run_daemon(
     *,
     once: bool,
     connect: Callable[[], Engine] | None = None,
+    surveys: bool = True,
 ) -> bool:
     """Runs until `stop` is set or, with `once`, all is done. Returns whether nothing was left."""
     sources = [source for source in config.sources if not (once and source.is_live)]
     for source in config.sources:
         if source not in sources:
             monitor.state(source.name, "left out: a live source has no end for --once", up=False)
-    connect = connect or _connector(config)
     readers = {source.name: _reader(source, config, once) for source in sources}
     with contextlib.ExitStack() as held:
+        connect = connect or _connector(config, held)
         store = held.enter_context(Store(config.store, create=True))
         spool = held.enter_context(Spool(config.spool_folder))
         _serve_metrics(config, monitor, spool, held, once)
@@ -54,7 +56,13 @@ def run_daemon(
         sender = Sender(spool, connect, store, monitor, stop, partial(_is_replaced, config))
         intakes = [Intake(source, config.confidence, spool, monitor, stop) for source in sources]
         threads = [_start(_keep_reading, readers[i.source.name], i, once) for i in intakes]
-        sending = _start(sender.run)
+        workers = [_start(sender.run)]
+        surveyor = None
+        if surveys and any(source.drone for source in sources):
+            from pockmark.ingest.surveyor import Surveyor
+
+            surveyor = Surveyor(store, config, connect, monitor)
+            workers += [] if once else [_start(surveyor.run, stop)]
         while not stop.wait(0.02 if once else 0.5):
             reading = any(thread.is_alive() for thread in threads)
             if once and not reading and not len(spool):
@@ -66,10 +74,12 @@ def run_daemon(
             ):
                 break
         finished = not len(spool) and not any(thread.is_alive() for thread in threads)
+        if once and finished and surveyor:
+            finished = surveyor.catch_up(quiet_s=0)
         stop.set()
         # Whatever is still being scanned after that is safe in the spool.
         deadline = time.monotonic() + _STOP_TIMEOUT_S
-        for thread in [*threads, sending]:
+        for thread in [*threads, *workers]:
             thread.join(max(0, deadline - time.monotonic()))
         event("stop", f"stopped, with {len(spool)} photos in the spool")
     return finished
@@ -81,26 +91,36 @@ def _start(target: Callable[..., None], *args: object) -> threading.Thread:
     return thread
 
 
-def _connector(config: Config) -> Callable[[], Engine]:
+def _connector(config: Config, held: contextlib.ExitStack) -> Callable[[], Engine]:
     """A wrong model or address stops the start. An absent server does not."""
-    connect = partial(open_engine, config.model, config.server, config.device, retry_for_s=0)
-    if config.server is None or config.device is not None:
-        engine = connect()
-        return lambda: engine
-    from pockmark.client import check_address
 
-    check_address(config.server)
+    @cache
+    def connect() -> Engine:
+        engine = open_engine(config.model, config.server, config.device, retry_for_s=0)
+        return held.enter_context(contextlib.closing(engine))
+
+    if config.server is None or config.device is not None:
+        connect()
+    else:
+        from pockmark.client import check_address
+
+        check_address(config.server)
     return connect
 
 
 def _reader(source: SourceConfig, config: Config, once: bool) -> Callable[[Intake], None]:
+    if source.drone:
+        require("drone", "a drone source", *DRONE_MODULES)
+        from pockmark.ingest.drone import read_drone
+
+        return partial(read_drone, once=once)
     if folder := source.folder:
         return lambda intake: FolderSource(intake, folder).run(once=once)
     # Imported only for video, since FFmpeg and OpenVINO are slow to load.
     from pockmark.ingest import still_life, triggers, video
 
     trigger = triggers.Interval(source.interval_s) if source.interval_s else triggers.Trigger()
-    if source.trigger == "settle":
+    if source.settles:
         try:
             bundle = load_bundle(config.model)
         except BundleError as error:
@@ -110,7 +130,7 @@ def _reader(source: SourceConfig, config: Config, once: bool) -> Callable[[Intak
         trigger = triggers.Settle(still_life.Inspector(bundle), source.rest_s)
     if file := source.video_file:
         return lambda intake: video.run_video_file(intake, trigger, file)
-    return lambda intake: video.run_live(intake, trigger)
+    return lambda intake: video.run_live(intake, trigger, video.plain_keep(intake))
 
 
 def _keep_reading(read: Callable[[Intake], None], intake: Intake, once: bool) -> None:

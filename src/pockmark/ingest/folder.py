@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pockmark.errors import PhotoError
-from pockmark.files import natural_order, read_photo, walk_photos
+from pockmark.files import PHOTO_SUFFIXES, natural_order, read_photo, walk_photos
 from pockmark.ingest.intake import Intake
 
 POLL_S = 0.25
@@ -22,7 +22,7 @@ def stamp_of(stat: os.stat_result) -> str:
 
 
 @dataclass
-class _Pending:
+class Pending:
     stamp: str
     since: float
     next_try: float
@@ -30,10 +30,12 @@ class _Pending:
 
 
 class FolderSource:
+    suffixes = PHOTO_SUFFIXES
+
     def __init__(self, intake: Intake, folder: Path) -> None:
         self._intake, self._folder, self._name = intake, folder, intake.source.name
         self._seen = intake.spool.seen.of(self._name)
-        self._pending: dict[str, _Pending] = {}
+        self._pending: dict[str, Pending] = {}
 
     def run(self, *, once: bool) -> None:
         while True:
@@ -57,21 +59,21 @@ class FolderSource:
         """Brings the pending files up to date, and returns what could not be listed."""
         faults: list[str] = []
         pending, now = {}, time.monotonic()
-        for path, entry in walk_photos(self._folder, faults.append):
+        for path, entry in walk_photos(self._folder, faults.append, self.suffixes):
             try:
                 stat = entry.stat()
             except OSError:  # gone again, or a link to nothing
                 continue
-            stamp, known = stamp_of(stat), self._pending.get(path)
+            stamp, known = self._stamp(path, stat), self._pending.get(path)
             if known and known.stamp == stamp:
                 pending[path] = known
             elif self._seen.get(path) != stamp:
                 is_old = time.time() - max(stat.st_mtime, stat.st_ctime) > PATIENCE_S
-                pending[path] = _Pending(stamp, now, now if is_old else now + _QUIET_S)
+                pending[path] = Pending(stamp, now, now if is_old else now + _QUIET_S)
         self._pending = pending
         return faults
 
-    def _try(self, path: str, pending: _Pending) -> None:
+    def _try(self, path: str, pending: Pending) -> None:
         now, file = time.monotonic(), self._folder / path
         if now < pending.next_try:
             return
@@ -88,7 +90,15 @@ class FolderSource:
         except OSError:
             return
         if stamp_of(stat) == pending.stamp:
-            self._intake.take(photo, path=path, taken_at=stat.st_mtime)
-            self._intake.spool.seen.add(self._name, path, pending.stamp)
-            self._seen[path] = pending.stamp
-            del self._pending[path]
+            self._take(photo, path, stat.st_mtime)
+            self._done(path)
+
+    def _stamp(self, path: str, stat: os.stat_result) -> str:
+        return stamp_of(stat)
+
+    def _take(self, photo: bytes, path: str, modified_at: float) -> None:
+        self._intake.take(photo, path=path, taken_at=modified_at)
+
+    def _done(self, path: str) -> None:
+        self._seen[path] = stamp = self._pending.pop(path).stamp
+        self._intake.spool.seen.add(self._name, path, stamp)

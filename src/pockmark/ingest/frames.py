@@ -1,9 +1,11 @@
 """Frames from a camera, a stream or a video file, through PyAV."""
 
+import itertools
 import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import av
 import simplejpeg
@@ -33,25 +35,31 @@ class Frame:
     picture: av.VideoFrame
     time_s: float  # by the video's own clock
     arrived_at: float
+    number: int = 0
 
     def rgb(self) -> Array:
         return upright(self.picture)
+
+    @property
+    def width_px(self) -> int:
+        """When upright."""
+        return self.picture.height if round(self.picture.rotation / 90) % 2 else self.picture.width
 
     def jpeg(self) -> bytes:
         return simplejpeg.encode_jpeg(self.rgb(), 95, colorsubsampling="444")
 
 
-def read_frames(source: SourceConfig, on_damage: Callable[[], None]) -> Iterator[Frame]:
+def read_frames(source: SourceConfig | Path, on_damage: Callable[[], None]) -> Iterator[Frame]:
     """Until the video ends. After damage, frames are skipped up to the next keyframe."""
     try:
         with _open(source) as container:
             if not container.streams.video:
                 raise VideoFault("it has no video")
             stream = container.streams.video[0]
-            if not source.is_live:
+            if is_file := isinstance(source, Path):
                 stream.codec_context.thread_type = "AUTO"  # faster, at a few frames of delay
-            own_clock = not source.is_live or container.format.name not in _WITHOUT_CLOCK
-            intact = False
+            own_clock = is_file or container.format.name not in _WITHOUT_CLOCK
+            intact, numbers = False, itertools.count()
             for packet in container.demux(stream):
                 try:
                     pictures = packet.decode()
@@ -67,19 +75,18 @@ def read_frames(source: SourceConfig, on_damage: Callable[[], None]) -> Iterator
                         on_damage()
                         continue
                     time_s = picture.time if own_clock else None
-                    yield Frame(
-                        picture, time.monotonic() if time_s is None else time_s, time.time()
-                    )
+                    time_s = time.monotonic() if time_s is None else time_s
+                    yield Frame(picture, time_s, time.time(), next(numbers))
     except av.ExitError:
         raise VideoFault("it did not answer in time") from None
     except (av.FFmpegError, OSError) as error:
         raise VideoFault(error.strerror or type(error).__name__) from None
 
 
-def _open(source: SourceConfig) -> av.container.InputContainer:
+def _open(source: SourceConfig | Path) -> av.container.InputContainer:
     timeout = (OPEN_TIMEOUT_S, READ_TIMEOUT_S)
-    if source.video_file:
-        return av.open(f"file:{source.video_file}")
+    if isinstance(source, Path):
+        return av.open(f"file:{source}")
     if source.url:
         url = source.url.get_secret_value()
         # The FFmpeg of PyAV 15 crashes the process if RTMP is given any option.

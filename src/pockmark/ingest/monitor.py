@@ -54,6 +54,7 @@ class Monitor:
         self.registry = prometheus.CollectorRegistry()
         self.sources = {name: SourceStatus() for name in sources}
         self.failed = False
+        self.flights: dict[str, None] = {}  # those that frames were taken for, in order
         self._notice: str | None = None
         self._lock = threading.Lock()
         self._troubles: dict[str, str] = {}
@@ -130,18 +131,21 @@ class Monitor:
             ]
             return [*self._troubles.values(), *down]
 
-    def committed(self, capture: Capture, name: Name, result: Result) -> None:
+    def committed(self, capture: Capture, name: Name, result: Result | None) -> None:
+        self._latency.observe((datetime.now(UTC) - capture.received_at).total_seconds())
+        if result is None:
+            self._stored(capture, f"{capture.path} is kept for {capture.flight}")
+            event(
+                "frame", self.sources[capture.source].last, source=capture.source, path=capture.path
+            )
+            return
         status, counts = result["status"], result["counts"]
         self._results.labels(capture.source, status).inc()
-        self._latency.observe((datetime.now(UTC) - capture.received_at).total_seconds())
         self.failed |= status == "error"
         figures = [f"{count} {kind}" for kind, count in (counts or {}).items()]
         outcome = ", ".join(filter(None, [*figures, headline(result)])) or status
         outcome += f" ({result['error']})" if result["error"] else ""
-        with self._lock:
-            source = self.sources.setdefault(capture.source, SourceStatus("no longer configured"))
-            source.counts["results"] += 1
-            source.last = f"{name}: {outcome}"
+        self._stored(capture, f"{name}: {outcome}")
         fields = {
             "source": capture.source,
             "path": capture.path,
@@ -152,12 +156,18 @@ class Monitor:
         self._notice = notice = result["model"]["notice"]
         event(
             "result",
-            f"{capture.path}: {source.last}",
+            f"{capture.path}: {name}: {outcome}",
             level,
             **fields,
             **name.model_dump(),
             notice=notice,
         )
+
+    def _stored(self, capture: Capture, outcome: str) -> None:
+        with self._lock:
+            source = self.sources.setdefault(capture.source, SourceStatus("no longer configured"))
+            source.counts["results"] += 1
+            source.last = outcome
 
     def lines(self) -> list[str]:
         with self._lock:

@@ -55,7 +55,6 @@ class Sender:
                 worker.start()
             for worker in workers:
                 worker.join()
-            engine.close()
 
     def _away(self, error: Exception) -> None:
         self._monitor.trouble("server", f"{error}; photos wait in the spool")
@@ -87,9 +86,11 @@ class Sender:
                 "damaged", f"{error}, and is kept as {self._spool.set_aside(entry)}", logging.ERROR
             )
             return
-        name, result = scan_capture(engine, capture, photo)
-        self._monitor.trouble("server", None)
-        if result["status"] == "error" and capture.is_file and not capture.fault:
+        name, result = capture.name([]), None
+        if not capture.awaits_its_flight:
+            name, result = scan_capture(engine, capture, photo)
+            self._monitor.trouble("server", None)
+        if result and result["status"] == "error" and capture.is_file and not capture.fault:
             # It may be half written. If its file changes, the new bytes come by themselves.
             if self._is_replaced(capture):
                 return self._finish(entry)

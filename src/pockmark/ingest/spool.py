@@ -24,7 +24,7 @@ from pockmark.durable import PARTIAL_SUFFIX, make_folder, write_durably
 from pockmark.errors import StoreError, too_new
 from pockmark.store.capture import Capture
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Intake stops short of a full disk, or the store could never write and the spool never drain.
 _RESERVE_BYTES = 500e6
@@ -44,7 +44,7 @@ class Spool:
             self._lock.acquire(blocking=False)
         except Timeout:
             raise StoreError(f"another pockmark ingest is using the spool {folder}") from None
-        if not version:
+        if version != str(FORMAT_VERSION):  # an older one differs only in having no flights
             write_durably(marker, f"{FORMAT_VERSION}\n".encode())
         for partial in folder.glob(f"*/.*{PARTIAL_SUFFIX}"):
             partial.unlink()

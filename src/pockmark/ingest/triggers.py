@@ -27,6 +27,14 @@ class Trigger:
     def __call__(self, frame: Frame) -> bool:
         return True
 
+    def choose(self, frame: Frame) -> list[Frame]:
+        """A trigger that holds frames back gives an earlier one."""
+        return [frame] if self(frame) else []
+
+    def flush(self) -> list[Frame]:
+        """What it holds back, when no more frames are coming for now."""
+        return []
+
     def resume_from(self, photo: bytes) -> None:
         """Told the last photo that was taken before a restart."""
 

@@ -16,6 +16,7 @@ from pockmark.parallel import ordered_map
 from pockmark.pipeline.interfaces import Array
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.video_views import still_of
+from pockmark.telemetry.photo import read_exposure
 
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # Label Studio's
 _LABEL_SUFFIXES = {".txt", ".xml", ".json", ".csv", ".tsv", ".xlsx"}
@@ -30,6 +31,7 @@ class Found:
     pixels_hash: str = ""  # the same for a copy with other metadata
     size_wh: tuple[int, int] = (0, 0)
     from_stored: Array | None = None  # to upright pixels
+    mm_per_px: float | None = None  # if a drone took it
 
 
 def inspect_photos(root: Path, paths: list[Path]) -> list[Found]:
@@ -37,13 +39,14 @@ def inspect_photos(root: Path, paths: list[Path]) -> list[Found]:
         name = path.relative_to(root).as_posix()
         try:
             data = read_photo(path)
-            pixels = open_photo(still_of(data), 256)
+            pixels = open_photo(still := still_of(data), 256)
+            scale = read_exposure(still).mm_per_px
             look = hashlib.sha256(pixels.level(8).tobytes()).hexdigest()
         except PhotoError as error:
             return Found(path, name, str(error))
         sha256 = hashlib.sha256(data).hexdigest()
         return Found(
-            path, name, None, sha256, look, pixels.size_wh, np.linalg.inv(pixels.to_stored)
+            path, name, None, sha256, look, pixels.size_wh, np.linalg.inv(pixels.to_stored), scale
         )
 
     return list(ordered_map(inspect, paths, usable_cores()))

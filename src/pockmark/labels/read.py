@@ -32,6 +32,7 @@ class Reading:
     organ_class: str | None = None
     point_pad_px: float = 18
     sheet: Path | None = None  # of further columns
+    mm_per_px: float | None = None
 
 
 def read_labels(data: Sequence[Path], reading: Reading) -> LabelSet:
@@ -211,7 +212,9 @@ class _Joiner:
             marks=[shape for shape, _ in marks],
             mark_classes=[class_id for _, class_id in marks],
             part=next(filter(None, parts), None) or part_named(PurePosixPath(name).parent.parts),
-            mm_per_px=_scale(columns.get("mm_per_px", "")),
+            mm_per_px=_scale(columns.get("mm_per_px", ""))
+            or self._reading.mm_per_px
+            or photo.mm_per_px,
             columns={"folder": PurePosixPath(name).parent.as_posix()} | columns,
         )
 

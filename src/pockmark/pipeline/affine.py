@@ -20,6 +20,11 @@ def turn(radians: float) -> Array:
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 
+def of_complex(factor: complex) -> Array:
+    """The turn and zoom that multiplying x + iy by it would give."""
+    return np.array([[factor.real, -factor.imag, 0], [factor.imag, factor.real, 0], [0, 0, 1]])
+
+
 def apply(matrix: Array, points: Array) -> Array:
     return points @ matrix[:2, :2].T + matrix[:2, 2]
 

@@ -11,12 +11,12 @@ from pockmark.errors import PhotoError
 from pockmark.limits import MAX_TILES
 from pockmark.manifest import Assay, Manifest, Role
 from pockmark.options import Options
-from pockmark.pipeline import affine, boxes
+from pockmark.pipeline import affine
 from pockmark.pipeline.detect import Detections, detect
-from pockmark.pipeline.interfaces import Array, Network, Pixels
+from pockmark.pipeline.interfaces import Network, Pixels
 from pockmark.pipeline.plot import PlotView, Scored, plot_frame, plot_picture
 from pockmark.pipeline.segment import find_heap, find_organs, typical_size_px, whole_photo
-from pockmark.pipeline.shape import Shape, simplify, trace
+from pockmark.pipeline.shape import Shape
 from pockmark.pipeline.sharpness import measure_blur, measure_scene_blur
 from pockmark.pipeline.tile import Tiles, plan_tiles
 from pockmark.result import Status
@@ -94,10 +94,8 @@ def _no_organ(pixels: Pixels) -> Refusal:
 def _look_at_plot(
     pixels: Pixels, organs: list[Shape], _: Networks, manifest: Manifest, options: Options
 ) -> PlotView | Refusal:
-    if options.region:
-        organs = [part for organ in organs for part in _within(organ, np.array(options.region))]
-        if not organs:
-            return _no_organ(pixels)
+    if not (organs := _wanted(organs, options, 1, 0)[0]):
+        return _no_organ(pixels)
     scale = working_scale(organs, manifest, options)
     if reason := _too_coarse(scale, manifest) or too_blurred(pixels, organs, scale, manifest):
         return Refusal("retake", reason, pixels.size_wh)
@@ -112,21 +110,17 @@ def _look_for_marks(
     if reason := _too_coarse(scale, manifest) or too_blurred(pixels, organs, scale, manifest):
         return Refusal("retake", reason, pixels.size_wh)
     organs = [organ.mapped(affine.zoom(scale)) for organ in organs]
-    if (
-        sum(organ.area for organ in organs)
-        > MAX_TILES * (manifest.tile_px - manifest.overlap_px) ** 2
-    ):
+    organs, shown = _wanted(organs, options, scale, manifest.overlap_px / 2)
+    if not organs:
+        return _no_organ(pixels)
+    most_px = MAX_TILES * (manifest.tile_px - manifest.overlap_px) ** 2
+    if sum(organ.area for organ in shown) > most_px:
         raise PhotoError(f"the organs are too large at this scale: the limit is {MAX_TILES} tiles")
-    if options.region:
-        region = np.array(options.region) * scale
-        organs = [part for organ in organs for part in _within(organ, region)]
-        if not organs:
-            return _no_organ(pixels)
     detections, tiles = detect(
         pixels,
         networks["detector"],
-        plan_tiles(organs, tile_px=manifest.tile_px, overlap_px=manifest.overlap_px),
-        organs,
+        plan_tiles(shown, tile_px=manifest.tile_px, overlap_px=manifest.overlap_px),
+        shown,
         scale=scale,
         tile_px=manifest.tile_px,
         overlap_px=manifest.overlap_px,
@@ -143,6 +137,11 @@ def working_scale(organs: list[Shape], manifest: Manifest, options: Options) -> 
         return 1 / affine.step(plot_frame(organs, manifest.tile_px))
     if options.mm_per_px and target.mm_per_px:
         return options.mm_per_px / target.mm_per_px
+    if options.mm_per_px and options.outlines and manifest.segmenter is None:
+        # Scaled to the size of its training photos, a drone's frame would show no marks at all.
+        raise PhotoError(
+            f"{manifest.name} does not know how large its marks are: train it with --mm-per-px"
+        )
     # In steps, so that a slightly different outline gives the very same pixels.
     octaves = math.log2(target.organ_size_px / typical_size_px(organs))
     return 2 ** (round(octaves * _SCALES_AN_OCTAVE) / _SCALES_AN_OCTAVE)
@@ -188,10 +187,12 @@ def too_blurred(
     )
 
 
-def _within(organ: Shape, region: Array) -> list[Shape]:
-    """The parts of an organ inside a box."""
-    x0, y0, x1, y1 = boxes.whole_pixels(boxes.intersection(organ.xyxy, region)).tolist()
-    if x1 <= x0 or y1 <= y0:
-        return []
-    mask = organ.mapped(affine.shift(-x0, -y0)).paint((x1 - x0, y1 - y0))
-    return [simplify(part, 1).mapped(affine.shift(x0, y0)) for part in trace(mask)]
+def _wanted(
+    organs: list[Shape], options: Options, scale: float, context_px: float
+) -> tuple[list[Shape], list[Shape]]:
+    """The parts of the organs that count, and what the detector is shown of each."""
+    if not (options.region or options.outlines):
+        return organs, organs
+    from pockmark.pipeline.regions import parts_within  # its library is slow to load
+
+    return parts_within(organs, options, scale, context_px)

@@ -107,6 +107,9 @@ def photograph_canopy(rng: Generator, *, megapixels: float) -> Scene:
     px_per_mm = size_wh[0] / (_FIELD_MM * rng.uniform(0.85, 1.15))
     rgb, to_photo = paint_ground(rng, size_wh, px_per_mm), affine.zoom(px_per_mm)
     field, green = np.array([0, 0, *size_wh]) / px_per_mm, leaf_green(rng)
+    if rng.random() < 0.3:  # the edge of a plot
+        side = int(rng.integers(4))
+        field[side] = field[2 + side % 2] * (rng.uniform(0.2, 0.6) + 0.2 * (side > 1))
     for shaded in grow_leaves(rng, boxes.grow(field, 50), 0, apart=rng.uniform(0.7, 1.4)):
         lay_leaf(rgb, shaded, to_photo, green, light=rng.uniform(0.35, 0.55))
     leaves = grow_leaves(rng, field, rng.uniform(0.05, 0.8))

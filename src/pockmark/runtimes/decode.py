@@ -64,7 +64,7 @@ class Header:
 
 def read_header(data: bytes) -> Header:
     check_file_size(len(data))
-    with _opened(data) as image:
+    with opened(data) as image:
         if image.width * image.height > MAX_MEGAPIXELS * 10**6:
             raise PhotoError(
                 f"the photo is too large: {image.width} x {image.height} pixels, "
@@ -93,9 +93,9 @@ def decode_upright(data: bytes, *, keep_levels: bool = False) -> Array:
 
     With `keep_levels`, for a mask: they become black, and small 16-bit values stay apart.
     """
-    with _opened(data) as opened:
-        ImageOps.exif_transpose(opened, in_place=True)
-        image: Image.Image = opened
+    with opened(data) as stored:
+        ImageOps.exif_transpose(stored, in_place=True)
+        image: Image.Image = stored
         if image.mode.startswith("I"):
             levels = np.asarray(image)
             levels = levels.clip(0, 255) if keep_levels else levels >> 8
@@ -134,7 +134,7 @@ class JpegPixels(ArrayPixels):
             if _LOST_JPEG_DATA.search(str(error)):
                 raise PhotoError(f"the JPEG is cut off or damaged ({error})") from error
         # Harmless oddities, such as the padding that some cameras write, stop the fast decoder.
-        with _opened(self._data) as image:
+        with opened(self._data) as image:
             image.draft("RGB", (width // shrink, height // shrink))
             return _to_rgb_array(image)
 
@@ -157,7 +157,7 @@ def _to_rgb_array(image: Image.Image) -> Array:
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator[Image.Image]:
+def opened(data: bytes) -> Iterator[Image.Image]:
     try:
         with _open_image(io.BytesIO(data), formats=_FORMATS) as image:
             yield image

@@ -9,6 +9,7 @@ from pockmark.engine import Engine
 from pockmark.manifest import Strict
 from pockmark.names import Name, Naming
 from pockmark.options import Options
+from pockmark.pose import Pose
 from pockmark.result import Result, uncounted
 
 
@@ -25,6 +26,18 @@ class Capture(Strict):
     naming: Naming = Naming()
     options: Options = Options()
     fault: str | None = None  # why it could not be read
+    flight: str | None = None  # of a drone's frame, like `pose`
+    pose: Pose | None = None
+
+    @property
+    def awaits_its_flight(self) -> bool:
+        """Which of its ground to scan is known only once its neighbours are in."""
+        return self.pose is not None and self.pose.has_position
+
+    def name(self, qr_codes: list[str]) -> Name:
+        if self.flight:  # it shows many plots, or a part of one
+            return Name.tidy(trial=self.naming.trial)
+        return self.naming.name_of(self.path if self.is_file else None, qr_codes)
 
     @property
     def id(self) -> str:
@@ -44,6 +57,8 @@ def new_capture(
     naming: Naming = Naming(),  # noqa: B008
     options: Options = Options(),  # noqa: B008
     fault: str | None = None,
+    flight: str | None = None,
+    pose: Pose | None = None,
 ) -> Capture:
     return Capture(
         source=source,
@@ -56,6 +71,8 @@ def new_capture(
         naming=naming,
         options=options,
         fault=fault,
+        flight=flight,
+        pose=pose,
     )
 
 
@@ -65,7 +82,7 @@ def storable(path: str) -> str:
 
 
 class Sink(Protocol):
-    def commit(self, capture: Capture, name: Name, photo: bytes, result: Result) -> bool:
+    def commit(self, capture: Capture, name: Name, photo: bytes, result: Result | None) -> bool:
         """Returns once all is durable: False if it was there already, and nothing changed.
 
         Raises `StoreError` or `OSError`.
@@ -82,5 +99,4 @@ def scan_capture(
     else:
         result = engine(photo, capture.options.model_copy(update={"read_qr": True}))
     result["source"] = capture.path
-    name = capture.naming.name_of(capture.path if capture.is_file else None, result.get("qr", []))
-    return name, result
+    return capture.name(result.get("qr", [])), result

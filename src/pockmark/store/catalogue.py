@@ -124,11 +124,12 @@ def _repeats(store: Store) -> dict[str, tuple[str, bool]]:
 
 def _describe(row: sa.Row[Any], repeats: dict[str, tuple[str, bool]]) -> dict[str, Any]:
     first, conflict = repeats.get(row.sha256, (row.id, False))
-    plain = ("id", "source", "path", "sha256", "file", "set_aside", *_NAME_PARTS)
+    plain = ("id", "source", "path", "sha256", "file", "set_aside", "flight", *_NAME_PARTS)
     return {column: getattr(row, column) for column in plain} | {
         "taken_at": row.taken_at.replace(tzinfo=UTC).isoformat(),
         "received_at": row.received_at.replace(tzinfo=UTC).isoformat(),
         "options": json.loads(row.options),
+        "pose": row.pose and json.loads(row.pose),
         "copy_of": None if first == row.id else first,
         "conflict": conflict,
     }

@@ -18,7 +18,7 @@ from pockmark.pipeline.lesions import severity_level
 from pockmark.pipeline.shape import Shape, paint_all
 from pockmark.result import Mark, ModelInfo, Organ, Result, damaged_pct, uncounted
 from pockmark.store.figures import figures_of
-from pockmark.store.store import Store
+from pockmark.store.store import Store, in_utc
 from pockmark.store.tables import captures, corrections, results
 
 MAX_MARKS, MAX_ORGANS, MAX_CORNERS = 20_000, 200, 5_000
@@ -67,11 +67,14 @@ def _current(connection: sa.Connection, capture_id: str, digest: str | None) -> 
         own = {"capture_id": capture_id, "revision": capture.revision}
         row = connection.execute(sa.select(corrections).filter_by(**own)).one()
         return Current(json.loads(row.result), row.revision, capture.accepted, bool(row.figures))
+    result = latest_result(connection, capture_id, digest)
+    return Current(result, 0, False, bool(result and result["status"] == "ok"))
+
+
+def latest_result(connection: sa.Connection, capture_id: str, digest: str | None) -> Result | None:
     latest = sa.select(results.c.result).filter_by(capture_id=capture_id)
     order = ((results.c.digest == (digest or "")).desc(), results.c.scanned_at.desc())
-    text = connection.scalar(latest.order_by(*order).limit(1))
-    result = json.loads(text) if text else None
-    return Current(result, 0, False, bool(result and result["status"] == "ok"))
+    return json.loads(connection.scalar(latest.order_by(*order).limit(1)) or "null")
 
 
 def save(
@@ -92,7 +95,11 @@ def save(
         counts = correction.accepted or before.counts
         framing = connection.scalar(sa.select(captures.c.options).filter_by(id=capture_id))
         figures = figures_of(result, json.loads(framing or "{}").get("mm_per_px"))
-        row = {"capture_id": capture_id, "revision": revision, "saved_at": datetime.now(UTC)}
+        row = {
+            "capture_id": capture_id,
+            "revision": revision,
+            "saved_at": in_utc(datetime.now(UTC)),
+        }
         row |= {"result": json.dumps(result), "figures": json.dumps(figures) if counts else None}
         connection.execute(corrections.insert(), row)
         state = {"revision": revision, "accepted": correction.accepted}

@@ -72,6 +72,8 @@ def not_yet_scanned(store: Store, engine: Engine, confidence: float | None) -> l
     """
     due: dict[object, list[Due]] = defaultdict(list)
     for capture in list_captures(store):
+        if "latitude" in (capture["pose"] or {}):
+            continue  # its flight is counted as a whole
         options = Options.parse(capture["options"] | {"confidence": confidence, "read_qr": True})
         key = options_key(options, engine.info)
         if capture["file"] and not has_result(store, capture["id"], engine.info["digest"], key):

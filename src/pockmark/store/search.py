@@ -26,6 +26,7 @@ def _may_count(photos: Any) -> sa.ColumnElement[bool]:
 
 
 NAMED = captures.c.sample_key.is_not(None) & _KEPT
+UNNAMED = captures.c.sample_key.is_(None) & captures.c.flight.is_(None) & _KEPT
 HAS_OTHER_NAME = sa.exists().where(
     _other.c.sha256 == captures.c.sha256,
     _other.c.sample_key.is_not(None),
@@ -48,7 +49,7 @@ def _suspects() -> sa.ColumnElement[bool]:
 
 FILTERS = {
     "all": _KEPT,
-    "unnamed": captures.c.sample_key.is_(None) & _KEPT,
+    "unnamed": UNNAMED,
     "conflicts": _suspects() & _IN_CONFLICT,
     "failed": _FAILED & _KEPT,
     "accepted": captures.c.accepted & _KEPT,
@@ -138,3 +139,14 @@ def set_aside(store: Store, ids: Sequence[str], *, aside: bool = True) -> None:
     """Such a photo counts for nothing. It is kept, and can be put back."""
     with store.database.writing() as connection:
         connection.execute(captures.update().where(captures.c.id.in_(ids)).values(set_aside=aside))
+
+
+def frame_counts(store: Store, sources: Sequence[str] | None = None) -> dict[str, int]:
+    """By flight, the newest first. With `sources`, only the flights that they have added to."""
+    query = sa.select(captures.c.flight, sa.func.count().filter(~captures.c.set_aside))
+    query = query.where(captures.c.flight.is_not(None)).group_by(captures.c.flight)
+    if sources is not None:
+        query = query.having(sa.func.count().filter(captures.c.source.in_(sources)) > 0)
+    with store.database.reading() as connection:
+        rows = connection.execute(query.order_by(sa.func.max(captures.c.received_at).desc()))
+        return dict(rows.tuples().all())

@@ -37,6 +37,8 @@ _FILE_OF = sa.select(captures.c.file).where(captures.c.sha256 == sa.bindparam("s
 def options_key(options: Options, model: ModelInfo) -> str:
     """Every option that changes a result, spelled one way."""
     values = options.model_dump(exclude_none=True, exclude={"read_qr"})
+    if options.outlines:  # too long for a database's key
+        values["outlines"] = hashlib.sha256(json.dumps(options.outlines).encode()).hexdigest()[:16]
     return json.dumps({"confidence": model["confidence"]} | values, sort_keys=True)
 
 
@@ -49,24 +51,17 @@ class Store:
             raise StoreError(f"{folder} is not a store: it has no {STORE_FILE}")
         self.database = Database(folder / STORE_FILE)
 
-    def commit(self, capture: Capture, name: Name, photo: bytes, result: Result) -> bool:
+    def commit(self, capture: Capture, name: Name, photo: bytes, result: Result | None) -> bool:
         """See `Sink`. The photo is on disk before any row speaks of it."""
         file = self._keep(capture, photo)
         with self.database.writing() as connection:
             place = {"source": capture.source, "location": capture.location}
             here = connection.execute(_AT_PLACE, place).all()
-            if capture.id not in {row.id for row in here}:
-                row = capture.model_dump(include={"path", "sha256", "taken_at", "received_at"})
-                framing = capture.options.model_dump_json(
-                    include=set(Framing.model_fields), exclude_none=True
-                )
-                row |= (
-                    place
-                    | name_columns(name)
-                    | {"id": capture.id, "file": file, "options": framing}
-                )
+            if is_new := capture.id not in {row.id for row in here}:
+                row = _capture_columns(capture) | name_columns(name) | {"file": file}
                 connection.execute(captures.insert(), row)
-            is_new = _add_result(connection, capture.id, capture.options, result)
+            if result:
+                is_new = _add_result(connection, capture.id, capture.options, result)
             if any(row.id != capture.id for row in here):
                 self._drop_unfinished(connection, place, capture)
         return is_new
@@ -101,7 +96,7 @@ class Store:
         self, connection: sa.Connection, place: dict[str, str], newcomer: Capture
     ) -> None:
         """A file that was bad, or only the start of itself, gives way to its next version."""
-        now = newcomer.received_at.replace(tzinfo=None)  # old bytes may have come back
+        now = in_utc(newcomer.received_at)  # old bytes may have come back
         versions = sorted(
             connection.execute(_AT_PLACE, place),
             key=lambda row: now if row.id == newcomer.id else row.received_at,
@@ -129,6 +124,23 @@ class Store:
         self.database.close()
 
 
+def _capture_columns(capture: Capture) -> dict[str, object]:
+    plain = ("id", "source", "location", "path", "sha256", "flight")
+    framing = capture.options.model_dump_json(include=set(Framing.model_fields), exclude_none=True)
+    return {name: getattr(capture, name) for name in plain} | {
+        "taken_at": in_utc(capture.taken_at),
+        "received_at": in_utc(capture.received_at),
+        "options": framing,
+        "pose": capture.pose and capture.pose.model_dump_json(exclude_none=True),
+        "doubt": -1 if capture.awaits_its_flight else 1,
+    }
+
+
+def in_utc(moment: datetime) -> datetime:
+    """As the tables hold it, with no zone that a database could convert it from."""
+    return moment.astimezone(UTC).replace(tzinfo=None)
+
+
 def name_columns(name: Name) -> dict[str, str | None]:
     return name.model_dump() | {"sample_key": name_key(name.sample) if name.sample else None}
 
@@ -140,7 +152,7 @@ def version_key(digest: str, confidence: float) -> str:
 def _add_result(
     connection: sa.Connection, capture_id: str, options: Options, result: Result
 ) -> bool:
-    model, now = result["model"], datetime.now(UTC)
+    model, now = result["model"], in_utc(datetime.now(UTC))
     if not model["digest"] and result["status"] != "error":
         return True  # no model has looked at it
     key = {

@@ -16,7 +16,7 @@ from sqlalchemy import (
     false,
 )
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 metadata = MetaData()
 
@@ -42,6 +42,8 @@ captures = Table(
     Column("doubt", Float, nullable=False, server_default="1"),
     Column("revision", Integer, nullable=False, server_default="0"),  # of its latest correction
     Column("accepted", Boolean, nullable=False, server_default=false()),
+    Column("flight", Text, index=True),  # of a drone's frame, like `pose`
+    Column("pose", Text),  # JSON
     Index(
         "ix_captures_name", "trial", "replication", "sample_key", "section", "set_aside", "sha256"
     ),
@@ -96,4 +98,37 @@ settings = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("value", LargeBinary, nullable=False),
+)
+
+flights = Table(
+    "flights",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("plan", Text),  # JSON: what users said of it
+    Column("survey", Text),  # JSON: what came of its frames
+)
+
+frames = Table(
+    "frames",
+    metadata,
+    Column("capture_id", ForeignKey("captures.id", ondelete="CASCADE"), primary_key=True),
+    Column("flight", Text, nullable=False, index=True),
+    Column("mm_per_px", Float),
+    Column("camera", Text),  # JSON, once it is placed
+    Column("cell", LargeBinary),  # WKB: the ground that it owns
+    Column("fault", Text),  # why it can own none
+)
+
+# Its names are those of `captures`, as a trial draws on both.
+flown_plots = Table(
+    "flown_plots",
+    metadata,
+    Column("flight", Text, primary_key=True),
+    Column("sample_key", Text, primary_key=True, index=True),
+    Column("sample", Text, nullable=False),
+    Column("trial", Text, nullable=False),
+    Column("version", Text, nullable=False),
+    Column("taken_at", DateTime, nullable=False),
+    Column("covered_pct", Float, nullable=False),
+    Column("figures", Text, nullable=False),  # JSON
 )

@@ -2,9 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
 
@@ -12,15 +12,20 @@ import sqlalchemy as sa
 
 from pockmark.errors import UsageError
 from pockmark.names import name_key
-from pockmark.store.search import HAS_OTHER_NAME, NAMED
+from pockmark.store.search import HAS_OTHER_NAME, NAMED, UNNAMED
 from pockmark.store.store import Store
-from pockmark.store.tables import captures, corrections, figures
+from pockmark.store.tables import captures, corrections, figures, flown_plots
 from pockmark.trial.layout import Layout, Plot, names_of
 from pockmark.trial.sample import Photo, Protocol, Sample, assemble, usual_protocol
 from pockmark.trial.versions import Version
 
 _CHUNK = 300
 _NAME = (captures.c.trial, captures.c.replication, captures.c.sample_key)
+_FLOWN = sa.select(flown_plots, sa.cast(None, sa.Text).label("replication")).subquery()
+_FLOWN_NAME = tuple(_FLOWN.c[column.name] for column in _NAME)
+
+# A condition on the names in either table.
+_Among = Callable[[Any], sa.ColumnElement[bool]]
 
 
 class SeveralModels(UsageError):
@@ -59,8 +64,8 @@ class Ledger:
     @cached_property
     def _photo_trials(self) -> list[str | None]:
         with self.store.database.reading() as connection:
-            query = sa.select(captures.c.trial).where(NAMED).distinct().order_by(captures.c.trial)
-            return list(connection.scalars(query))
+            query = sa.union(sa.select(captures.c.trial).where(NAMED), sa.select(_FLOWN.c.trial))
+            return sorted(connection.scalars(query), key=lambda trial: trial or "")
 
     @cached_property
     def _foreign(self) -> set[str | None]:
@@ -91,10 +96,12 @@ class Ledger:
         if len(self.versions) < 2:
             return next(iter(self.versions), None)
         used = set()
-        query = sa.select(*_NAME, figures.c.version).join(figures).where(NAMED).distinct()
+        query = sa.select(*_NAME, figures.c.version).join(figures).where(NAMED)
+        flown = sa.select(*_FLOWN_NAME, _FLOWN.c.version)
         with self.store.database.reading() as connection:
             for plots, among in self._chunks(trial):
-                rows = connection.execute(query.where(among))
+                both = sa.union(query.where(among(captures)), flown.where(among(_FLOWN)))
+                rows = connection.execute(both)
                 used |= {row.version for row in rows if not plots or self._owner(row) in plots}
         found = [version for version in self.versions if version.key in used]
         if len(found) > 1:
@@ -103,10 +110,9 @@ class Ledger:
 
     def samples(self, trial: str, version: Version | None, start: int = 0) -> Iterator[Sample]:
         """In the order of the sheet, from its row `start` on."""
-        query = _photos_query(version)
         for plots, among in self._chunks(trial, start):
             with self.store.database.reading() as connection:
-                rows = connection.execute(query.where(among))
+                rows = connection.execute(_photos_query(version, among))
                 if not plots:
                     yield from self._by_name(trial, rows)
                     continue
@@ -124,16 +130,16 @@ class Ledger:
     def sample_named(self, name: Any, version: Version | None) -> Sample:
         """Where there is no sheet."""
         with self.store.database.reading() as connection:
-            rows = connection.execute(_photos_query(version).where(*_same_as(name)))
+            rows = connection.execute(_photos_query(version, partial(_same_as, name)))
             return next(self._by_name(name.trial or "", rows))
 
     def strays(self) -> Iterator[Stray]:
         """Photos with no name, or with one that fits no row or several."""
         listed = sa.select(captures.c.id, captures.c.path).where(~captures.c.set_aside)
         with self.store.database.reading() as connection:
-            for row in connection.execute(listed.where(captures.c.sample_key.is_(None))):
+            for row in connection.execute(listed.where(UNNAMED)):
                 yield Stray(row.id, row.path, "it has no name")
-            names = sa.select(*_NAME).where(NAMED).distinct()
+            names = sa.union(sa.select(*_NAME).where(NAMED), sa.select(*_FLOWN_NAME))
             for name in connection.execute(names).all() if self.layout else []:
                 plots = self.plots_meant(name)
                 if len(plots) == 1 or (self.layout and self.layout.duplicates & set(plots)):
@@ -141,15 +147,15 @@ class Ledger:
                 cause = "it matches no row of the sheet"
                 if plots:
                     cause = f"it fits {len(plots)} rows: give it a replication, trial or plot id"
-                yield from (
-                    Stray(r.id, r.path, cause)
-                    for r in connection.execute(listed.where(*_same_as(name)))
-                )
+                for row in connection.execute(listed.where(_same_as(name, captures))):
+                    yield Stray(row.id, row.path, cause)
+                for row in connection.execute(sa.select(_FLOWN).where(_same_as(name, _FLOWN))):
+                    yield Stray("", f"{row.sample} of the flight {row.flight}", cause)
 
-    def _chunks(self, trial: str, start: int = 0) -> Iterator[tuple[dict[Any, None], Any]]:
+    def _chunks(self, trial: str, start: int = 0) -> Iterator[tuple[dict[Any, None], _Among]]:
         """Plots, and a condition that their photos meet."""
         if self.layout is None:
-            yield {}, captures.c.trial.is_not_distinct_from(trial or None)
+            yield {}, lambda table: table.c.trial.is_not_distinct_from(trial or None)
             return
         trial_of, plots = self.layout.trial_of, self.layout.trials[trial]
         own = [
@@ -157,11 +163,10 @@ class Ledger:
             for t in self._photo_trials
             if t and t not in self._foreign and trial_of(t) in (None, trial)
         ]
-        filed = captures.c.trial.in_(own) | captures.c.trial.is_(None)
         for at in range(start, len(plots), _CHUNK):
             chunk = dict.fromkeys(plots[at : at + _CHUNK])
             keys = {name_key(name) for plot in chunk for name in names_of(plot)}
-            yield chunk, captures.c.sample_key.in_(keys) & filed
+            yield chunk, partial(_is_among, keys, own)
 
     def _owner(self, row: Any) -> Plot | None:
         plots = self.plots_meant(row)
@@ -196,27 +201,42 @@ class Ledger:
             corrected,
             accepted,
             bool(row.is_shared),
+            row.covered_pct,
         )
 
 
-def _same_as(name: Any) -> list[sa.ColumnElement[bool]]:
-    return [own.is_not_distinct_from(getattr(name, own.name)) for own in _NAME]
+def _same_as(name: Any, table: Any) -> sa.ColumnElement[bool]:
+    parts = (table.c[own.name].is_not_distinct_from(getattr(name, own.name)) for own in _NAME)
+    return sa.and_(*parts)
 
 
-def _photos_query(version: Version | None) -> sa.Select[Any]:
-    scanned = (figures.c.capture_id == captures.c.id) & (
-        figures.c.version == (version.key if version else "")
-    )
+def _is_among(keys: set[str], trials: list[str], table: Any) -> sa.ColumnElement[bool]:
+    return table.c.sample_key.in_(keys) & (table.c.trial.in_(trials) | table.c.trial.is_(None))
+
+
+def _photos_query(version: Version | None, among: _Among) -> sa.CompoundSelect[Any]:
+    """Named photos, and in the same form the plots that flights have counted."""
+    key = version.key if version else ""
+    scanned = (figures.c.capture_id == captures.c.id) & (figures.c.version == key)
     revised = (corrections.c.capture_id == captures.c.id) & (
         corrections.c.revision == captures.c.revision
     )
     plain = ("id", "path", "sample", "section", "sha256", "taken_at", "status", "accepted")
-    columns = [*_NAME, *(captures.c[name] for name in plain), figures.c.figures]
-    return (
-        sa.select(
-            *columns, corrections.c.figures.label("corrected"), HAS_OTHER_NAME.label("is_shared")
-        )
-        .select_from(captures.outerjoin(figures, scanned).outerjoin(corrections, revised))
-        .where(NAMED)
-        .order_by(captures.c.replication, captures.c.sample_key)
-    )
+    photos = sa.select(
+        *(column.label(column.name) for column in _NAME),
+        *captures.c[plain],
+        figures.c.figures,
+        corrections.c.figures.label("corrected"),
+        HAS_OTHER_NAME.label("is_shared"),
+        sa.null().label("covered_pct"),
+    ).select_from(captures.outerjoin(figures, scanned).outerjoin(corrections, revised))
+    as_flown = {
+        "id": _FLOWN.c.flight,
+        "path": "the flight " + _FLOWN.c.flight,
+        "sha256": _FLOWN.c.flight,
+    }
+    names = photos.selected_columns.keys()
+    flown = sa.select(*(as_flown.get(n, _FLOWN.c.get(n, sa.null())).label(n) for n in names))
+    return sa.union_all(
+        photos.where(NAMED, among(captures)), flown.where(_FLOWN.c.version == key, among(_FLOWN))
+    ).order_by(sa.column("replication").nulls_first(), sa.column("sample_key"))

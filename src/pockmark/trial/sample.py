@@ -33,6 +33,7 @@ class Photo:
     corrected: bool
     accepted: bool
     is_shared: bool  # the same bytes have another name too
+    covered_pct: float | None = None  # of a plot that a flight saw, which stands in for a photo
 
     @property
     def is_good(self) -> bool:
@@ -63,6 +64,8 @@ def usual_protocol(assay: str) -> Protocol:
 
 
 def assemble(plot: Plot, photos: list[Photo], protocol: Protocol) -> Sample:
+    if photos and all(photo.covered_pct is not None for photo in photos):
+        return _flown(plot, photos, protocol)
     sample, conflicts = Sample(plot, photos=photos), []
     expected = tuple(plot.sections) or protocol.sections
     by_section: dict[str, list[Photo]] = defaultdict(list, {section: [] for section in expected})
@@ -109,6 +112,19 @@ def assemble(plot: Plot, photos: list[Photo], protocol: Protocol) -> Sample:
     return sample
 
 
+def _flown(plot: Plot, flights: list[Photo], protocol: Protocol) -> Sample:
+    whole = [flight for flight in flights if flight.is_good]
+    if len(whole) > 1:
+        names = " and ".join(flight.path for flight in whole)
+        return Sample(plot, "conflict", [f"{names} both count it: choose one with --trial"])
+    if whole and (figures := whole[0].figures):
+        return Sample(plot, "complete", used=whole, traits=_traits([figures], protocol))
+    problems = [f"{f.path} {f.figures['status']}" for f in flights if f.figures]
+    return Sample(
+        plot, "incomplete" if any(f.covered_pct for f in flights) else "missing", problems
+    )
+
+
 def _traits(sections: list[Figures], protocol: Protocol) -> dict[str, float]:
     if (assay := sections[0]["assay"]) == "plot-score":
         chances = Counter[str]()
@@ -126,6 +142,8 @@ def _traits(sections: list[Figures], protocol: Protocol) -> dict[str, float]:
         s["area_px"] * (scale**2 if all(scales) else 1)
         for s, scale in zip(sections, scales, strict=True)
     ]
+    if assay == "canopy" and (damaged := damaged_pct(counts)) is not None:
+        traits["damaged_pct"] = damaged
     if not sum(areas):
         return traits
     diseased = sum(
@@ -133,8 +151,6 @@ def _traits(sections: list[Figures], protocol: Protocol) -> dict[str, float]:
     )
     if assay == "lesions":
         traits["severity_pct"] = round(100 * diseased / sum(areas), 3)
-    if assay == "canopy" and (damaged := damaged_pct(counts)) is not None:
-        traits["damaged_pct"] = damaged
     if all(scales) and assay != "canopy":
         traits |= {
             "area_mm2": round(sum(areas), 1),

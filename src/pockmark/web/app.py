@@ -10,7 +10,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from pockmark.errors import Outdated, PhotoError, PockmarkError, UsageError
-from pockmark.web import bench, labels, photos, pictures, review, trial, uploads
+from pockmark.web import bench, flights, labels, photos, pictures, review, trial, uploads
 from pockmark.web.access import Guard
 from pockmark.web.desk import Desk, page
 
@@ -19,7 +19,7 @@ def make_app(desk: Desk, password: str | None) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.desk = desk
     app.middleware("http")(Guard(password))
-    for pages in (bench, labels, photos, pictures, review, trial, uploads):
+    for pages in (bench, flights, labels, photos, pictures, review, trial, uploads):
         app.include_router(pages.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.mount("/leaflet", StaticFiles(directory=_leaflet_folder()))

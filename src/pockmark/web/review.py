@@ -6,6 +6,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from pockmark.drone.flight import Flight
+from pockmark.drone.tally import tally
 from pockmark.report.picture import outline_of
 from pockmark.result import headline
 from pockmark.store import corrections, search
@@ -56,6 +58,9 @@ async def save(request: Request, desk: AtDesk, capture_id: str) -> dict[str, Any
 def _save(desk: Desk, capture_id: str, correction: Correction) -> dict[str, Any]:
     size_wh = size_of(desk.store, capture_id)
     saved = corrections.save(desk.store, capture_id, correction, desk.model, size_wh)
+    if name := search.capture(desk.store, capture_id).flight:
+        with Flight.changing(desk.store, name) as flight:
+            tally(flight)
     return {"revision": saved.revision, "headline": saved.result and headline(saved.result)}
 
 

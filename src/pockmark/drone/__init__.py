@@ -1,0 +1,1 @@
+"""From a flight's overlapping frames to one figure for each plot."""

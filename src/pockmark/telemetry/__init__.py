@@ -1,0 +1,1 @@
+"""Reads a drone's position and pose from photos, subtitles and MAVLink."""

@@ -1,0 +1,175 @@
+"""The Map page: a flight's frames and plots, and the aligning of the two."""
+
+import threading
+from functools import lru_cache
+from typing import Annotated, Any
+
+import cv2
+import numpy as np
+import shapely
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
+from pydantic import Field
+
+from pockmark.drone import boundaries, changes
+from pockmark.drone.alignment import Alignment
+from pockmark.drone.backdrop import TILE_PX, Backdrop
+from pockmark.drone.flight import Flight
+from pockmark.drone.layers import Layer, features_of
+from pockmark.drone.summary import facts, problems
+from pockmark.drone.survey import survey
+from pockmark.drone.tally import model_of, plot_records, plot_shapes
+from pockmark.errors import UsageError
+from pockmark.manifest import Strict
+from pockmark.pipeline import affine
+from pockmark.pipeline.regions import polygons_in
+from pockmark.report.geojson import feature_collection
+from pockmark.store.search import frame_counts
+from pockmark.store.store import Store
+from pockmark.web.bodies import read_body, read_fields
+from pockmark.web.desk import AtDesk, Desk, page
+
+router = APIRouter()
+
+_TILING = threading.Lock()  # neighbouring tiles share their decoded photos
+
+_Metres = Annotated[float, Field(ge=-1e6, le=1e6)]
+_Short = Annotated[str, Query(max_length=255)]
+
+
+class Adjustment(Strict):
+    # The plots were moved by z -> turn z + shift, where z is east + i north.
+    turn: tuple[Annotated[float, Field(ge=0.1, le=10)], Annotated[float, Field(ge=-10, le=10)]] = (
+        1,
+        0,
+    )
+    shift: tuple[_Metres, _Metres] | None = None
+    buffer_m: float | None = Field(default=None, ge=0, le=100)
+
+
+@router.get("/map")
+def map_page(desk: AtDesk, flight: str | None = None) -> HTMLResponse:
+    if not (names := list(frame_counts(desk.store))):
+        message = (
+            "Take in a drone's memory card with `pockmark map --add`, or with `pockmark ingest`."
+        )
+        return page("message.html", tab="Map", title="No flight yet", message=message)
+    shown = Flight.load(desk.store, flight)
+    model = model_of(shown)
+    is_stale = not shown.survey or shown.survey.frames != len(shown.frames)
+    return page(
+        "map.html",
+        tab="Map",
+        names=names,
+        flight=shown,
+        facts=facts(shown),
+        problems=problems(shown),
+        notice=model and model["notice"],
+        counter=desk.model["name"] if is_stale and desk.model["digest"] else None,
+        start=_drawn(shown),
+    )
+
+
+def _drawn(flight: Flight) -> dict[str, Any] | None:
+    """In the flight's metres, north first as Leaflet has it."""
+    if not (flight.survey and flight.survey.origin):
+        return None
+    shapes = shapely.transform(plot_shapes(flight), Alignment(flight).to_ground)
+    plots = [
+        {"figures": record, "rings": [_rings(part) for part in polygons_in(shape)]}
+        for record, shape in zip(plot_records(flight), shapes, strict=True)
+    ]
+    stamp = f"{flight.survey.frames} {flight.survey.misfit_m} {flight.survey.version}"
+    bounds = _backdrop(flight.store, flight.name, stamp).bounds
+    return {"name": flight.name, "stamp": stamp, "tile": TILE_PX, "bounds": bounds, "plots": plots}
+
+
+def _rings(polygon: shapely.Polygon) -> list[Any]:
+    rings = polygon.exterior, *polygon.interiors
+    return [np.array(ring.coords)[:-1, ::-1].round(3).tolist() for ring in rings]
+
+
+@lru_cache(maxsize=2)
+def _backdrop(store: Store, name: str, stamp: str) -> Backdrop:
+    """The stamp changes with each survey, for this cache and the browser's."""
+    return Backdrop(Flight.load(store, name))
+
+
+@router.get("/map/tiles/{zoom}/{x}/{y}.webp")
+def tile(
+    desk: AtDesk,
+    flight: str,
+    stamp: str,
+    zoom: Annotated[int, Path(ge=-8, le=14)],
+    x: Annotated[int, Path(ge=-(10**7), le=10**7)],
+    y: Annotated[int, Path(ge=-(10**7), le=10**7)],
+) -> Response:
+    with _TILING:
+        rgba = _backdrop(desk.store, flight, stamp).tile(zoom, x, y)
+    _, data = cv2.imencode(".webp", rgba[..., [2, 1, 0, 3]], [cv2.IMWRITE_WEBP_QUALITY, 80])
+    headers = {"Cache-Control": "private, max-age=86400"}
+    return Response(data.tobytes(), media_type="image/webp", headers=headers)
+
+
+@router.get("/map/photo")
+def photo_at(
+    desk: AtDesk,
+    flight: str,
+    stamp: str,
+    east: Annotated[float, Query(ge=-1e7, le=1e7)],
+    north: Annotated[float, Query(ge=-1e7, le=1e7)],
+) -> RedirectResponse:
+    if (frame := _backdrop(desk.store, flight, stamp).frame_at(east, north)) is None:
+        raise UsageError("no frame covers this ground")
+    return RedirectResponse(f"/review/{frame.id}", 303)
+
+
+@router.get("/map/{layer}.geojson")
+def download(desk: AtDesk, flight: str, layer: Layer) -> StreamingResponse:
+    features = features_of(Flight.load(desk.store, flight), layer)
+    headers = {"Content-Disposition": f'attachment; filename="pockmark-{layer}.geojson"'}
+    return StreamingResponse(
+        feature_collection(features), headers=headers, media_type="application/geo+json"
+    )
+
+
+@router.put("/api/flight/plots")
+async def load_plots(
+    request: Request,
+    desk: AtDesk,
+    flight: str,
+    file: _Short,
+    crs: _Short = "",
+    id_column: _Short = "",
+) -> None:
+    files = {file: await read_body(request, boundaries.MAX_MEGABYTES)}
+
+    def load() -> None:
+        with Flight.changing(desk.store, flight) as own:
+            options = {"crs": crs or None, "id_column": id_column or None}
+            changes.change(own, plots=boundaries.read_boundaries(files, own.positions(), **options))
+
+    await run_in_threadpool(load)
+
+
+@router.put("/api/flight/adjustment")
+async def adjust(request: Request, desk: AtDesk, flight: str) -> None:
+    await run_in_threadpool(_adjust, desk, flight, await read_fields(request, Adjustment))
+
+
+def _adjust(desk: Desk, name: str, given: Adjustment) -> None:
+    with Flight.changing(desk.store, name) as flight:
+        points = None
+        if given.shift:
+            move = affine.shift(*given.shift) @ affine.of_complex(complex(*given.turn))
+            points = changes.dragged(flight, move)
+        changes.change(flight, control_points=points, buffer_m=given.buffer_m)
+
+
+@router.post("/api/flight/survey")
+def count(desk: AtDesk, flight: str) -> None:
+    if not desk.model["digest"]:
+        raise UsageError("this bench has no model: start it with --model")
+    with Flight.changing(desk.store, flight) as own:
+        survey(own, desk.engine, None)

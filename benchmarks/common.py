@@ -1,6 +1,8 @@
 """Photos, clocks and printing for the benchmarks."""
 
 import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 from pockmark.render.dataset import plan_shots, write_dataset
 
 WEEVIL, LEAF = "weevil-synthetic", "leaf-spot"
+POCKMARK = Path(sys.executable).with_name("pockmark")
 RUNS = Path(__file__).parents[1] / "runs"
 
 
@@ -34,6 +37,18 @@ def seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
+
+
+def measured(command: list) -> tuple[float, float]:
+    """Seconds and peak megabytes of a command, which must succeed."""
+    started, quiet = time.perf_counter(), subprocess.DEVNULL
+    process = subprocess.Popen(command, stdout=quiet, stderr=quiet)
+    peak_kb, status = 0, Path(f"/proc/{process.pid}/status")
+    while process.poll() is None:  # the kernel's own figure would start from that of this process
+        peak_kb = max([peak_kb, *map(int, status.read_text().partition("VmHWM:")[2].split()[:1])])
+        time.sleep(0.02)
+    assert process.returncode == 0, command
+    return time.perf_counter() - started, peak_kb * 1024 / 1e6
 
 
 def row(name: str, figure: str) -> None:

@@ -3,6 +3,7 @@
 import sys
 
 import accuracy
+import drone
 import learning
 import speed
 import streaming
@@ -27,6 +28,10 @@ BENCHMARKS = {
     "families": learning.families,
     "trial": trials.whole_trial,
     "large": trials.large_store,
+    "field": drone.field,
+    "overlap": drone.overlap,
+    "park": drone.park,
+    "flights": drone.growth,
     "video": streaming.video,
     "folder": streaming.folder,
     "restart": streaming.restart,

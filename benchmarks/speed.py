@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,7 +11,7 @@ from statistics import median
 import numpy as np
 import psutil
 
-from common import LEAF, RUNS, WEEVIL, real, rendered, row, seconds
+from common import LEAF, POCKMARK, RUNS, WEEVIL, real, rendered, row, seconds
 from pockmark import Scanner
 from pockmark.bundle import load_bundle
 from pockmark.cores import usable_cores
@@ -24,8 +23,6 @@ from pockmark.runtimes.quantize import FOR_CPU, quantize
 from pockmark.server.launch import serving
 from stages import stage_ms
 from support import labels_in
-
-POCKMARK = Path(sys.executable).with_name("pockmark")
 
 
 def sahi(mode: str, confidence: float, photos: list[Path]) -> dict:

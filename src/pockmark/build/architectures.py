@@ -14,14 +14,14 @@ DEFAULTS: dict[Assay, str] = {
 }
 
 _FAMILIES = {
-    "yolo": r"(yolo12[nsmlx](-trimmed)?|yolo(11|v8)[nsmlx])(-seg)?",
+    "yolo": r"(yolo12[nsmlx](-trimmed)?|yolo(11|v8)[nsmlx])(-seg)?|yolo12[nsmlx]-narrow",
     "rtdetr": r"rtdetr-[lx]",
     "torchvision": r"(faster-rcnn|retinanet|mask-rcnn)(-r101)?",
     "two-view": r"resnet50-two-view",
 }
 _CHOICES = (
-    "yolo12n, yolo11n and yolov8n, or with s, m, l or x for n; yolo12n-trimmed; rtdetr-l, "
-    "rtdetr-x; faster-rcnn, retinanet; for lesions, a YOLO with -seg, or mask-rcnn"
+    "yolo12n, yolo11n and yolov8n, or with s, m, l or x for n; yolo12n-trimmed; yolo12n-narrow; "
+    "rtdetr-l, rtdetr-x; faster-rcnn, retinanet; for lesions, a YOLO with -seg, or mask-rcnn"
 )
 
 
@@ -35,7 +35,7 @@ def choose_architecture(wanted: str, assay: Assay) -> str:
     name = name.replace("rt-detr", "rtdetr").replace("r-cnn", "rcnn")
     if (family := family_of(name)) is None:
         raise UsageError(f"unknown network {wanted!r}: choose from {_CHOICES}")
-    if family == "yolo" and assay == "lesions":
+    if family == "yolo" and assay == "lesions" and "-narrow" not in name:
         name = name.removesuffix("-seg") + "-seg"
     if (family == "two-view") != (assay == "plot-score"):
         raise UsageError(f"{name} does not suit {assay}, whose default is {DEFAULTS[assay]}")

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import struct
+import warnings
 import zipfile
 import zlib
 from collections import Counter
@@ -33,7 +34,7 @@ _SHAPEFILE_PARTS = (".shp", ".dbf", ".prj", ".cpg")
 _UNREADABLE = (
     *(ValueError, TypeError, LookupError, AttributeError, RuntimeError, EOFError, OverflowError),
     *(struct.error, zlib.error, zipfile.BadZipFile, ElementTree.ParseError),
-    *(shapefile.ShapefileException, shapely.errors.ShapelyError),
+    *(shapefile.ShapefileException, Warning, shapely.errors.ShapelyError),
 )
 
 
@@ -66,7 +67,9 @@ def read_boundaries(
     """Each plot's polygon in longitude and latitude, by its id. A `crs` wins over the file's."""
     name = next(iter(files))
     try:
-        features, own_crs = _features(files)
+        # A damaged shapefile is only warned of, and would lose plots.
+        with warnings.catch_warnings(action="error"):
+            features, own_crs = _features(files)
     except _UNREADABLE as error:
         raise UsageError(
             f"{name} cannot be read as GeoJSON, KML or a shapefile: {str(error)[:120]}"

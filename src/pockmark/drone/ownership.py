@@ -18,13 +18,15 @@ _REACH = 0.85
 _BLURRED = 0.6  # of the flight's median sharpness
 # Along the flight's rim, less than this share of a frame is not worth decoding it for.
 _LEAST_SHARE = 0.04
+# In floating point, edges that nearly coincide can turn a shape inside out. On a grid they cannot.
+_GRID_M = 2**-13
 
 
 class Ground:
     """`cells` has the ground of each frame that owns any, by its place in `cameras`."""
 
     def __init__(self, cameras: Sequence[Camera], sharpness: Sequence[float]) -> None:
-        self._prints = np.array([camera.footprint(_INSET) for camera in cameras])
+        self._prints = shapely.set_precision([c.footprint(_INSET) for c in cameras], _GRID_M)
         self._centres = shapely.points([camera.centre for camera in cameras])
         self._tree = shapely.STRtree(self._prints)
         is_blurred = np.array(sharpness) < _BLURRED * np.median(sharpness)
@@ -56,7 +58,8 @@ class Ground:
         whole = shapely.box(*shapely.total_bounds(self._prints))
         sites = shapely.multipoints(self._centres[owners])
         regions = shapely.voronoi_polygons(sites, extend_to=whole, ordered=True).geoms
-        return {at: region & self._prints[at] for at, region in zip(owners, regions, strict=True)}
+        cells = shapely.intersection(list(regions), self._prints[owners], grid_size=_GRID_M)
+        return {at: _joined(polygons_in(cell)) for at, cell in zip(owners, cells, strict=True)}
 
     def _fill(self, order: list[int]) -> None:
         """Large pieces first, so that a gap is not shared out in slivers."""
@@ -65,7 +68,7 @@ class Ground:
             for index in [index for index, share in left.items() if share > least]:
                 footprint = self._prints[index]
                 taken = [self.cells[at] for at in self._tree.query(footprint) if at in self.cells]
-                free = polygons_in(footprint - shapely.union_all(taken))
+                free = polygons_in(footprint.difference(_joined(taken), grid_size=_GRID_M))
                 free = [piece for piece in free if piece.length < 2000 * piece.area]
                 left[index] = sum(piece.area for piece in free) / footprint.area
                 is_owner = index in self.cells
@@ -74,9 +77,13 @@ class Ground:
 
     def _give(self, index: int, pieces: list[Any]) -> None:
         if pieces:
-            self.cells[index] = shapely.union_all([self.cells.get(index), *pieces])
+            self.cells[index] = _joined([self.cells.get(index), *pieces])
+
+
+def _joined(pieces: list[Any]) -> Any:
+    return shapely.union_all(pieces, grid_size=_GRID_M)
 
 
 def _is_worth(piece: Any, footprint: Any) -> bool:
-    is_a_hole = piece.distance(footprint.boundary) > 1e-6
+    is_a_hole = piece.distance(footprint.boundary) > 2 * _GRID_M
     return bool(is_a_hole or piece.area > _LEAST_SHARE * footprint.area)

@@ -103,7 +103,7 @@ class NewGround(Trigger):
             centre = np.array([1, grey.shape[0] / grey.shape[1]]) * _THUMBNAIL_WIDTH / 2
             self._to_taken = (
                 affine.shift(*centre)
- @ affine.shift(shift.real, shift.imag)
+                @ affine.shift(shift.real, shift.imag)
                 @ affine.of_complex(turn)
                 @ affine.shift(*-centre)
             )

@@ -21,7 +21,8 @@ from pockmark.runtimes.cpu_pixels import ArrayPixels
 pillow_heif.register_heif_opener()
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 10**6)
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+# Of large photos, which have a limit of our own, and of damaged EXIF, which is passed over.
+warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")
 
 # Importing ultralytics replaces it with one that hides why a file is bad.
 _open_image = Image.open

@@ -1,6 +1,7 @@
 """YOLO12, YOLO11 and YOLOv8, as variations on ultralytics' own definitions."""
 
 import copy
+import re
 from types import SimpleNamespace
 from typing import Any
 
@@ -27,11 +28,13 @@ class Yolo(Learner):
     def __init__(self, architecture: str, class_count: int, side_px: int) -> None:
         super().__init__()
         outlines, self._side_px = architecture.endswith("-seg"), side_px
-        config = yaml_model_load(architecture.replace("-trimmed", "") + ".yaml")
+        config = yaml_model_load(re.sub("-trimmed|-narrow", "", architecture) + ".yaml")
         # ReLU fuses into INT8 convolutions and SiLU does not.
         config.update(nc=class_count, activation="nn.ReLU()")
         if "-trimmed" in architecture:
             _trim(config, outlines)
+        elif "-narrow" in architecture:
+            _narrow(config)
         if outlines:
             config["head"][-1][3] = list(_MASK_HEAD)
         usual_activation = Conv.default_act
@@ -107,6 +110,24 @@ def _trim(config: dict[str, Any], outlines: bool) -> None:
         # Holes are a few cells wide: boxes reach 56 px each way, and one attention block will do.
         config["reg_max"] = 8
         config["backbone"][6][1] = 2
+
+
+def _narrow(config: dict[str, Any]) -> None:
+    """The trimmed form at about half the width, with no block at stride 4 and no attention."""
+    config["reg_max"] = 8
+    config["backbone"] = [
+        *([-1, 1, "Conv", [width, 3, 2]] for width in (64, 128, 192)),
+        [-1, 2, "C3k2", [256, False, 0.5]],
+        [-1, 1, "Conv", [256, 3, 2]],
+        [-1, 2, "A2C2f", [256, False, -1]],
+    ]
+    config["head"] = [
+        [-1, 1, "nn.Upsample", [None, 2, "nearest"]],
+        [[-1, 3], 1, "Concat", [1]],
+        [-1, 1, "Conv", [128, 1, 1]],
+        [-1, 1, "Conv", [128, 3, 1]],
+        [[9], 1, *config["head"][-1][2:]],
+    ]
 
 
 class _ConvolutionMuon(torch.optim.Muon):

@@ -69,7 +69,7 @@ def overlap() -> None:
 
 
 def park() -> None:
-    """metres between two views of one feature in the real `drone-photos`, which the fit never saw"""
+    """metres between two views of one feature in the real `drone-photos`, unseen by the fit"""
     with tempfile.TemporaryDirectory() as store:
         subprocess.run(map_command(store, real("drone-photos")), capture_output=True)
         misses = misses_m(Path(store))

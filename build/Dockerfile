@@ -1,4 +1,5 @@
-# The GPU server. From the checkout: docker build -f build/Dockerfile -t pockmark .
+# Triton, for a GPU or, with --device cpu, without one.
+# From the checkout: docker build -f build/Dockerfile -t pockmark .
 # docs/gpu.md lists what this assumes of NVIDIA's image. The build checks each assumption.
 ARG TRITON_TAG=26.08-py3
 FROM nvcr.io/nvidia/tritonserver:${TRITON_TAG}
@@ -38,7 +39,7 @@ VOLUME /cache
 USER 1000:1000
 EXPOSE 8001
 
-HEALTHCHECK --start-period=20m CMD ["python", "-c", "import sys; from pockmark.client import connect; sys.exit(not connect('127.0.0.1:8001').is_server_ready(client_timeout=5))"]
+HEALTHCHECK --start-period=20m CMD ["python", "-c", "import socket; socket.create_connection(('127.0.0.1', 8001), 5)"]
 # NVIDIA's entry point sets up the driver's compatibility libraries, then runs its arguments.
 ENTRYPOINT ["/opt/nvidia/nvidia_entrypoint.sh", "pockmark", "serve", "--device", "cuda", "--host", "0.0.0.0"]
 CMD ["--model", "weevil-synthetic", "--model", "leaf-spot"]

@@ -1,5 +1,6 @@
 import os
 import tempfile
+import threading
 from functools import cache
 
 import pytest
@@ -7,7 +8,10 @@ from hypothesis import settings
 
 from pockmark import Scanner
 from pockmark.bundle import load_bundle
+from pockmark.files import STORE_FILES
 from pockmark.render.dataset import plan_shots, write_dataset
+from pockmark.store.store import Store
+from postgres import Postgres
 from rig import Rig
 from support import LEAF, WEEVIL, edited_bundle, need, unlimited
 
@@ -72,3 +76,29 @@ def rendered(tmp_path_factory):
 def rig(tmp_path):
     with Rig(tmp_path / "rig") as made:
         yield made
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres.for_tests() as running, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("POCKMARK_DATABASE_PASSWORD", running.password)
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def either_database(request, monkeypatch):
+    """Runs a test twice. The second time, each store that it makes is in PostgreSQL."""
+    if request.param == "postgres":
+        server, open_store, making = (
+            request.getfixturevalue("postgres"),
+            Store.__init__,
+            threading.Lock(),
+        )
+
+        def in_postgres(self, folder, *, create=False, **options):
+            with making:
+                if create and not any((folder / name).exists() for name in STORE_FILES):
+                    return open_store(self, folder, create=True, url=server.create())
+            return open_store(self, folder, create=create, **options)
+
+        monkeypatch.setattr(Store, "__init__", in_postgres)

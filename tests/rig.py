@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -20,7 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from pockmark.errors import StoreError
 from pockmark.store.catalogue import list_results
 from pockmark.store.store import Store
-from support import LEAF, POCKMARK, ROOT, free_port, missing, run, wait_for
+from support import LEAF, POCKMARK, free_port, program, run, wait_for
 
 PASSWORD = "s3cr@t!pw"
 
@@ -37,7 +36,7 @@ class Rig(contextlib.ExitStack):
 
     def configure(self, *sources, model=LEAF, **settings):
         sources = list(sources) or [{"name": "bench", "folder": "incoming"}]
-        settings |= {"model": str(model), "store": "results", "metrics_port": self.port}
+        settings = {"model": str(model), "store": "results", "metrics_port": self.port} | settings
         self.config.write_text(yaml.safe_dump(settings | {"sources": sources}))
 
     def save(self, name, content):
@@ -141,11 +140,7 @@ class Mediamtx(contextlib.ExitStack):
 
     def __init__(self, folder):
         super().__init__()
-        self.program = shutil.which("mediamtx") or shutil.which(
-            ROOT / ".venv-programs/bin/mediamtx"
-        )
-        if not self.program:
-            missing("mediamtx, from conda-forge")
+        self.program = program("mediamtx", "mediamtx, from conda-forge")
         self.ports = {scheme: free_port() for scheme in ("rtsp", "rtmp", "srt")}
         self.folder = folder
         settings = {"logLevel": "error", "rtspTransports": ["tcp"], "paths": {"all_others": None}}

@@ -158,3 +158,10 @@ def wait_for(condition, timeout_s=60):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
     return value
+
+
+def program(name, source):
+    """On the PATH, in `.venv-programs`, or where Debian keeps it."""
+    folders = [os.environ["PATH"], Path(sys.executable).parent, ROOT / ".venv-programs/bin"]
+    folders += ["/usr/sbin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)]
+    return shutil.which(name, path=os.pathsep.join(map(str, folders))) or missing(source)

@@ -4,10 +4,10 @@ import csv
 
 import numpy as np
 import pytest
+from tritonclient.grpc import InferenceServerClient
 
 from pockmark import Scanner
 from pockmark.bundle import load_bundle
-from pockmark.client import connect
 from pockmark.engine import LocalEngine, Observer
 from pockmark.gpu.agreement import output_faults, probe_images, result_faults
 from pockmark.gpu.engines import engine_plans
@@ -42,7 +42,7 @@ def through_triton(address, bundle, images):
     import tritonclient.grpc as triton
 
     given = triton.InferInput("images", images.shape, "UINT8").set_data_from_numpy(images)
-    with connect(address) as client:
+    with InferenceServerClient(address) as client:
         reply = client.infer(inner_name(bundle, "detector"), [given])
     return {output.name: reply.as_numpy(output.name) for output in reply.get_response().outputs}
 

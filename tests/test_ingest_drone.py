@@ -124,7 +124,8 @@ def test_a_live_flight_outlasts_a_cut_link(rig, video):
     fly_from(9).join()
     wait_for(
         lambda: (
-            time.sleep(1) or ((f := flight_in(rig.store)).survey and f.survey.frames == len(f.frames))
+            time.sleep(1)
+            or ((f := flight_in(rig.store)).survey and f.survey.frames == len(f.frames))
         )
     )
     flight = flight_in(rig.store)

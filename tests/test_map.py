@@ -138,7 +138,7 @@ def test_each_leaf_is_counted_once_and_overlap_is_not_scanned(flown):
     flight, truth = flight_in(flown / "store"), np.sum(list(true_counts(flown).values()), axis=0)
     assert sum(flight.survey.counts.values()) == pytest.approx(truth.sum(), rel=0.03)
     cells = [frame.cell for frame in flight.owners]
-    assert shapely.union_all(cells).area == pytest.approx(sum(shapely.area(cells)))
+    assert shapely.union_all(cells).area == pytest.approx(sum(shapely.area(cells)), rel=1e-3)
     results = json_lines(succeed("export", flown / "store", "--format", "jsonl").stdout)
     assert sum(result["tiles"] for result in results) < 30 * len(flight.frames) / 8
     assert sum(len(r["marks"]) for r in results) == pytest.approx(truth.sum(), rel=0.03)

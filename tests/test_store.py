@@ -14,9 +14,21 @@ from pockmark.store.capture import new_capture, scan_capture
 from pockmark.store.catalogue import list_captures, list_results
 from pockmark.store.store import Store
 from pockmark.store.tables import metadata
-from support import LEAF, ROOT, assert_one_line, call, edited_bundle, json_lines, leaf_photo, run
+from support import (
+    LEAF,
+    ROOT,
+    assert_one_line,
+    call,
+    edited_bundle,
+    json_lines,
+    leaf_photo,
+    need,
+    run,
+)
 
 FORMAT_1 = ROOT / "tests/formats/1"
+
+pytestmark = pytest.mark.usefixtures("either_database")
 
 
 def export(store, *options):
@@ -203,3 +215,19 @@ def test_format_2_opens_whole(tmp_path):
         assert old.items() <= result.items()
     plots = call("export", kept / "store", "--format", "csv", "--model", "blind").stdout
     assert plots.splitlines() == (kept / "plots.csv").read_text().splitlines()
+
+
+def test_format_3_opens_whole_with_the_spool_of_its_time(tmp_path):
+    need("scipy", "pymavlink", "shapefile")
+    kept = shutil.copytree(FORMAT_1.with_name("3"), tmp_path / "3")
+    for result, old in zip(
+        export(kept / "store"), json_lines((kept / "export.jsonl").read_text()), strict=True
+    ):
+        assert old.pop("capture").items() <= result["capture"].items()
+        assert old.items() <= result.items()
+    plots = json_lines(call("map", kept / "store", "--buffer", 0, "--jsonl").stdout)
+    for plot, old in zip(plots, json_lines((kept / "plots.jsonl").read_text()), strict=True):
+        assert old.items() <= plot.items()
+    with Spool(kept / "spool") as spool:
+        capture, _ = spool.read(spool.take(0))
+    assert (capture.flight, capture.pose.yaw_deg) == ("example", 0)

@@ -141,8 +141,13 @@ def test_a_file_cut_anywhere_gives_no_wrong_number():
 
 @pytest.mark.parametrize(
     "damaged",
-    ["[latitude: 0.52#100] [longitude: 32.6154]", "\ufffd\0\0", RECENT.replace("32.6", "92.6")]
-    + [RECENT.replace("0.525", "100.525"), "[latitude: nan] [longitude: n/a]"],
+    [
+        "[latitude: 0.52#100] [longitude: 32.6154]",
+        "\ufffd\0\0",
+        RECENT.replace("32.6", "92.6"),
+        RECENT.replace("0.525", "100.525"),
+        "[latitude: nan] [longitude: n/a]",
+    ],
 )
 def test_a_damaged_record_is_skipped_and_told(damaged):
     read = parse_subtitles(srt(RECENT, RECENT, damaged, RECENT).encode())

@@ -16,6 +16,8 @@ from support import WEEVIL, assert_one_line, call, json_lines, need, root_scene,
 SHEET = "plot,genotype,rep\n1,Kabode,1\n2,Ejumula,1\n3,Kabode,2\n4,Ejumula,2\n"
 TRIANGLE = [(50, 50), (80, 50), (80, 80)]
 
+pytestmark = pytest.mark.usefixtures("either_database")
+
 
 @pytest.fixture
 def store(tmp_path):

@@ -2,14 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from pockmark.errors import BundleError, PockmarkError, ServerError, UsageError
+from pockmark.errors import AccessError, BundleError, PockmarkError, ServerError, UsageError
 from pockmark.result import Result
 
 if TYPE_CHECKING:
     from pockmark.scanner import Scanner, scan
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
+    "AccessError",
     "BundleError",
     "PockmarkError",
     "Result",

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol, TypeAlias
 
+from pockmark.access import Credentials
 from pockmark.bundle import Bundle, load_bundle
 from pockmark.cores import usable_cores
 from pockmark.errors import PhotoError, ScanError, UsageError
@@ -118,6 +119,7 @@ def open_engine(
     *,
     timeout_s: float = 300,
     retry_for_s: float = 15,
+    credentials: Credentials = Credentials(),  # noqa: B008
 ) -> Engine:
     """A server's restart fails the requests in flight, so they are retried for a while."""
     if server is not None:
@@ -125,7 +127,7 @@ def open_engine(
             raise UsageError("give a server or a device, not both: a server chooses its own")
         from pockmark.client import RemoteEngine
 
-        return RemoteEngine(server, model, timeout_s, retry_for_s)
+        return RemoteEngine(server, model, timeout_s, retry_for_s, credentials)
     bundle = load_bundle(model)
     if device in (None, "cpu"):
         return cpu_engine(bundle)

@@ -33,6 +33,10 @@ class StoreError(PockmarkError):
     """A store or a spool is absent, in use, damaged or too new, or cannot be written."""
 
 
+class StoreAway(StoreError):
+    """A store's database server cannot be reached."""
+
+
 class Outdated(PockmarkError):
     """A change was made to something that has changed since."""
 
@@ -47,6 +51,10 @@ class UnsupportedNetwork(EngineError):
 
 class ServerError(PockmarkError):
     """Triton cannot be started or reached."""
+
+
+class AccessError(ServerError):
+    """A gateway refused the token, or its certificate is not trusted."""
 
 
 def too_new(what: str, version: object, readable: int) -> str:

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pockmark.errors import UsageError
 
 DRONE_MODULES = ("pymavlink", "scipy", "shapefile")
+SERVICE_MODULES = ("cryptography", "fastapi", "psycopg", "uvicorn")
 WEB_MODULES = ("fastapi", "uvicorn", "jinja2", "leaflet", "statsmodels", "matplotlib", "shapefile")
 
 

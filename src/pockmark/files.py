@@ -20,8 +20,8 @@ VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm"})
 
 # Ends the name of a photo that `--out` drew on, which must not be counted as a new one.
 DRAWN_SUFFIX = ".marks.jpg"
-# A folder with this in it is a store, whose photos have been counted.
-STORE_FILE = "pockmark.sqlite"
+# A folder with one of these in it is a store, whose photos have been counted.
+STORE_FILE, DATABASE_URL_FILE = STORE_FILES = ("pockmark.sqlite", "pockmark.postgres")
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
@@ -85,7 +85,7 @@ def walk_photos(
         except OSError as error:
             on_fault(f"cannot list {path}: {error.strerror}")
             continue
-        if prefix and any(entry.name == STORE_FILE for entry in entries):
+        if prefix and any(entry.name in STORE_FILES for entry in entries):
             continue
         for entry in entries:
             name = entry.name

@@ -1,7 +1,9 @@
 """The result of one photo: a plain dictionary, the same in Python, in JSON and over gRPC."""
 
 from collections.abc import Mapping
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict  # the form that pydantic can check
 
 Status = Literal["ok", "no_organ", "retake", "error"]
 

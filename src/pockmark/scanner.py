@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self, TypeAlias
 
+from pockmark.access import Credentials
 from pockmark.engine import open_engine
 from pockmark.errors import PhotoError, ScanError
 from pockmark.files import PhotoFile, find_photos, find_plots, read_photo
@@ -31,10 +32,15 @@ class Scanner:
         mm_per_px: float | None = None,
         region: tuple[float, float, float, float] | None = None,
         timeout_s: float = 300,
+        token: str | None = None,
+        ca: StrPath | None = None,
     ) -> None:
         values = {"confidence": confidence, "mm_per_px": mm_per_px, "region": region}
         self.options = Options.parse(values)
-        self.engine = open_engine(model, server, device, timeout_s=timeout_s)
+        credentials = Credentials(token=token, ca=Path(ca) if ca else None)
+        self.engine = open_engine(
+            model, server, device, timeout_s=timeout_s, credentials=credentials
+        )
 
     @property
     def model(self) -> ModelInfo:
@@ -84,7 +90,11 @@ def scan(
     server: str | None = None,
     device: str | None = None,
     confidence: float | None = None,
+    token: str | None = None,
+    ca: StrPath | None = None,
 ) -> list[Result]:
     """Loads a model, and scans files and folders with it."""
-    with Scanner(model, server=server, device=device, confidence=confidence) as scanner:
+    with Scanner(
+        model, server=server, device=device, confidence=confidence, token=token, ca=ca
+    ) as scanner:
         return list(scanner.scan_all(paths))

@@ -29,7 +29,8 @@ def run(args: Namespace) -> int:
         print(aligned([_HEADINGS, *([str(cell) for cell in astuple(level)] for level in levels)]))
     say(
         f"For {size_wh[0]} x {size_wh[1]} px across {fov_deg:.0f} degrees, "
-        f"{args.overlap:g}% overlap and an exposure of 1/{1 / EXPOSURE_S:.0f} s. Heights are above the crop."
+        f"{args.overlap:g}% overlap and an exposure of 1/{1 / EXPOSURE_S:.0f} s. "
+        "Heights are above the crop."
     )
     if notice := bundle.info["notice"]:
         say(notice)

@@ -4,6 +4,7 @@ import platform
 import shutil
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from importlib.metadata import version
 
@@ -12,7 +13,7 @@ from pockmark.bundle import load_bundle, shipped_names
 from pockmark.cli import FAILED, OK
 from pockmark.cores import usable_cores
 from pockmark.errors import PockmarkError, ServerError
-from pockmark.extras import WEB_MODULES, require
+from pockmark.extras import DRONE_MODULES, SERVICE_MODULES, WEB_MODULES, require
 
 _SHARED_MEMORY_MB = 512
 
@@ -27,6 +28,8 @@ def run(args: Namespace) -> int:
         "serve": _serve,
         "train": _train,
         "web": _web,
+        "map": _drone,
+        "site": _service,
         "scan on a GPU": _cuda,
         "build": _build,
     }
@@ -59,15 +62,10 @@ def _bundle(name: str) -> str:
 
 
 def _server(address: str) -> str:
-    from tritonclient.utils import InferenceServerException
+    from pockmark.client import Connection
 
-    from pockmark.client import connect
-
-    try:
-        with connect(address) as client:
-            triton = client.get_server_metadata(client_timeout=5)
-    except InferenceServerException as error:
-        raise ServerError(f"no Triton server answers at {address}") from error
+    with closing(Connection(address)) as connection:
+        triton = connection.call("get_server_metadata", timeout_s=5)
     return f"Triton {triton.version} answers at {address}"
 
 
@@ -89,6 +87,16 @@ def _train() -> str:
 def _web() -> str:
     require("web", "the web bench", *WEB_MODULES)
     return f"FastAPI {version('fastapi')}, statsmodels {version('statsmodels')}"
+
+
+def _drone() -> str:
+    require("drone", "mapping a flight", *DRONE_MODULES)
+    return f"pymavlink {version('pymavlink')}, SciPy {version('scipy')}"
+
+
+def _service() -> str:
+    require("service", "running a site", *SERVICE_MODULES)
+    return f"psycopg {version('psycopg')}, cryptography {version('cryptography')}"
 
 
 def _cuda() -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from pockmark.errors import UsageError
-from pockmark.files import STORE_FILE
+from pockmark.files import STORE_FILES
 
 
 @contextmanager
@@ -17,7 +17,7 @@ def opened(out: Path | None) -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    if out.name.startswith(STORE_FILE):
+    if out.name.startswith(STORE_FILES):
         raise UsageError("--out names a store's own database")
     if out.exists() and not out.is_file():  # a pipe or a device must not be replaced
         with out.open("wb") as file:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 
 from pockmark import __version__
-from pockmark.cli import drone_arguments, training_arguments, trial_arguments
+from pockmark.cli import drone_arguments, site_arguments, training_arguments, trial_arguments
 from pockmark.cli.values import MODEL_HELP, add_engine, between
 
 
@@ -32,6 +32,10 @@ def make_parser() -> ArgumentParser:
         ("evaluate", "score a bundle on labelled photos", training_arguments.evaluate),
         ("import", "make a bundle of weights trained elsewhere", training_arguments.import_),
         ("render", "draw roots, plots or canopies whose damage is known", _render),
+        ("create", "make an empty store, in a folder or with PostgreSQL", site_arguments.create),
+        ("copy", "copy a store: to back it up, restore it or move it", site_arguments.copy),
+        ("site", "make a site's secrets, tokens and hosts", site_arguments.site),
+        ("receive", "take in what remote rigs send through the gateway", site_arguments.receive),
         ("doctor", "check what this install can do", _doctor),
     ):
         add_arguments(commands.add_parser(name, help=summary, description=summary))
@@ -103,9 +107,16 @@ def _name(parser: ArgumentParser) -> None:
     )
 
 
-def _models(parser: ArgumentParser) -> None:
+def _models(parser: ArgumentParser, *, required: bool = True) -> None:
     add = parser.add_argument
-    add("--model", required=True, action="append", metavar="M", help=f"{MODEL_HELP}; repeatable")
+    add(
+        "--model",
+        required=required,
+        action="append",
+        default=[],
+        metavar="M",
+        help=f"{MODEL_HELP}; repeatable",
+    )
     add("--precision", choices=["fp16", "int8"], default="fp16", help="on a GPU (default: fp16)")
 
 
@@ -115,8 +126,9 @@ def _build(parser: ArgumentParser) -> None:
 
 
 def _serve(parser: ArgumentParser) -> None:
-    _models(parser)
+    _models(parser, required=False)
     add = parser.add_argument
+    add("--watch", type=Path, metavar="DIR", help="serve the bundles in here, and follow changes")
     add("--device", choices=["cpu", "cuda"], default="cpu", help="cuda needs the container")
     add("--host", default="127.0.0.1", help="another address needs the container")
     add("--port", type=between(0, 65535), default=8001, help="for gRPC (default: 8001)")

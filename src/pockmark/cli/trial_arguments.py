@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from pockmark.cli.values import ASSAYS, MODEL_HELP, between, listed
+from pockmark.cli.values import ASSAYS, MODEL_HELP, SERVER_HELP, between, listed
 
 _FORMATS = ["csv", "xlsx", "jsonl", "fieldbook", "breedbase", "brapi", "coco", "yolo"]
 
@@ -73,7 +73,7 @@ def web(parser: ArgumentParser) -> None:
     _samples(parser)
     add = parser.add_argument
     add("--model", metavar="M", help=f"scan new photos with this: {MODEL_HELP}")
-    add("--server", metavar="HOST:PORT", help="scan through Triton, not in this process")
+    add("--server", metavar="ADDRESS", help=SERVER_HELP)
     add("--watch", type=Path, metavar="FOLDER", help="take the photos that appear here")
     add("--assay", choices=ASSAYS, help="what to mark, without a model (default: holes)")
     add("--classes", type=listed, default=[], metavar="A,B", help="its classes, if not the usual")

@@ -7,6 +7,7 @@ from typing import TypeVar
 Number = TypeVar("Number", int, float)
 
 ASSAYS = ["holes", "lesions", "canopy", "plot-score"]
+SERVER_HELP = "scan through Triton at HOST:PORT, or a gateway at https://HOST:PORT"
 MODEL_HELP = "leaf-spot, weevil-synthetic, canopy-synthetic, or a bundle's folder"
 
 
@@ -26,7 +27,7 @@ def listed(text: str) -> list[str]:
 
 def add_engine(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--server", metavar="HOST:PORT", help="scan through Triton, not in this process")
+    add("--server", metavar="ADDRESS", help=SERVER_HELP)
     add("--device", choices=["cpu", "cuda"], help="where to scan in this process (default: cpu)")
     add(
         "--confidence",

@@ -1,7 +1,6 @@
 """`pockmark web`"""
 
 import logging
-import os
 import socket
 import threading
 from argparse import Namespace
@@ -28,10 +27,11 @@ def run(args: Namespace) -> int:
     require("web", "the web bench", *WEB_MODULES)
     import uvicorn
 
+    from pockmark.web.access import password_for
     from pockmark.web.app import make_app
     from pockmark.web.desk import Desk
 
-    password = _password(args.host)
+    password = password_for(args.host)
     if args.watch and not args.watch.is_dir():
         raise UsageError(f"--watch needs a folder, and there is none at {args.watch}")
     if args.certificate and not args.certificate.is_file():
@@ -63,18 +63,6 @@ def run(args: Namespace) -> int:
             say("Without --certificate, others on the network can read the password and photos.")
         uvicorn.Server(settings).run([listener])
     return OK
-
-
-def _password(host: str) -> str | None:
-    from pockmark.web.access import MIN_PASSWORD_LENGTH, is_loopback
-
-    password = os.environ.get("POCKMARK_PASSWORD") or None
-    if (password or not is_loopback(host)) and len(password or "") < MIN_PASSWORD_LENGTH:
-        raise UsageError(
-            f"serving at {host} needs a password of {MIN_PASSWORD_LENGTH} characters or more, "
-            "in the environment variable POCKMARK_PASSWORD"
-        )
-    return password
 
 
 def _no_model(store: Store, setup: Setup) -> Engine:

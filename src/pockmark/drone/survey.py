@@ -19,7 +19,7 @@ from pockmark.drone.placing import Pair, Recorded, place
 from pockmark.drone.previews import preview_of
 from pockmark.drone.tally import tally
 from pockmark.engine import Engine
-from pockmark.errors import PhotoError, StoreError, UsageError
+from pockmark.errors import PhotoError, ServerError, StoreError, UsageError
 from pockmark.options import Options
 from pockmark.parallel import ordered_map
 from pockmark.pipeline.regions import polygons_in
@@ -51,6 +51,7 @@ def survey(
         raise UsageError(f"{engine.info['name']} scores harvested plots, and cannot map a flight")
     if len(flight.frames) > MAX_FRAMES:
         raise UsageError(f"{flight.name} has over {MAX_FRAMES:,} frames: give each field a flight")
+    engine(b"", Options())  # a server's answer names the model that it has now
     version = version_key(engine.info["digest"], confidence or engine.info["confidence"])
     found = Survey(frames=len(flight.frames), version=version)
     usable, sharpness = _look_over(flight, progress("Reading frames", len(flight.frames)))
@@ -185,11 +186,11 @@ def _scan_cells(
     progress: Progress,
 ) -> dict[str, str]:
     """Returns the options of each frame's result. A refused frame's ground goes to others."""
-    kept, scanned = {}, dict[int, object]()
+    digest, kept, scanned = engine.info["digest"], {}, dict[int, object]()
 
     def scan(at: int) -> tuple[str, str | None]:
         options = _options(placed[at], ground.cells[at], confidence)
-        result = _scan(store, engine, placed[at], options)
+        result = _scan(store, engine, digest, placed[at], options)
         fault = None if result["status"] == "ok" else result["error"] or "it shows no leaf or root"
         return options_key(options, engine.info), fault
 
@@ -215,13 +216,15 @@ def _options(frame: Frame, cell: shapely.Geometry, confidence: float | None) -> 
     return Options(confidence=confidence, mm_per_px=frame.mm_per_px, outlines=outlines)
 
 
-def _scan(store: Store, engine: Engine, frame: Frame, options: Options) -> Result:
-    key = {"digest": engine.info["digest"], "options": options_key(options, engine.info)}
+def _scan(store: Store, engine: Engine, digest: str, frame: Frame, options: Options) -> Result:
+    key = {"digest": digest, "options": options_key(options, engine.info)}
     query = sa.select(results.c.result).filter_by(capture_id=frame.id, **key)
     with store.database.reading() as connection:
         if known := connection.scalar(query):
             return json.loads(known)
     result = engine(store.photo(frame.file or ""), options)
+    if result["model"]["digest"] != digest:
+        raise ServerError("the server's model was changed while the flight was being counted")
     result.update({"source": frame.path, "mm_per_px": frame.mm_per_px or 0})
     store.add_result(frame.id, options, result)
     return result

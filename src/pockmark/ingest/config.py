@@ -11,12 +11,14 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    PlainValidator,
     SecretStr,
     ValidationError,
     ValidationInfo,
     model_validator,
 )
 
+from pockmark.access import Credentials, gateway_in
 from pockmark.bundle import shipped_names
 from pockmark.errors import UsageError
 from pockmark.ingest.yaml_file import read_settings
@@ -69,6 +71,16 @@ def _url(url: SecretStr, info: ValidationInfo) -> SecretStr:
     if not path.is_file():
         raise ValueError(f"is neither a video file nor a URL of {', '.join(LIVE_SCHEMES)}")
     return SecretStr(str(path))
+
+
+def _store(place: Any, info: ValidationInfo) -> Path | str:
+    if not isinstance(place, str | Path):
+        raise ValueError("expected a folder, or a gateway's https://HOST:PORT")
+    if "://" not in str(place):
+        return _beside_config(Path(place), info)
+    if not (gateway := gateway_in(str(place))):
+        raise ValueError("a store elsewhere is reached through its gateway, as https://HOST:PORT")
+    return f"https://{gateway}"
 
 
 def _lower(value: Any) -> Any:
@@ -151,8 +163,11 @@ class Config(Strict):
     server: str | None = None
     device: Annotated[Literal["cpu", "cuda"] | None, BeforeValidator(_lower)] = None
     confidence: float | None = Field(default=None, gt=0, le=1)
-    store: _Path
+    store: Annotated[Path | str, PlainValidator(_store)]  # a folder, or a gateway's address
     spool: _Path | None = None
+    token_file: _Path | None = None
+    ca: _Path | None = None
+    metrics_host: str = "127.0.0.1"
     metrics_port: int | None = Field(default=None, ge=0, le=65535)
     sources: list[SourceConfig] = Field(min_length=1, max_length=MAX_SOURCES)
 
@@ -164,13 +179,19 @@ class Config(Strict):
             if one.folder and other.folder and one.folder.is_relative_to(other.folder):
                 raise ValueError(f"the folder of {one.name} is within that of {other.name}")
         for source in self.sources:
-            if source.folder and source.folder in (self.store, self.store / "photos"):
+            if source.folder in (Path(self.store), Path(self.store, "photos")):
                 raise ValueError(f"the folder of {source.name} is the store: give each its own")
+        if isinstance(self.store, str) and not self.spool:
+            raise ValueError("with a store elsewhere, set spool to a folder on this machine")
         return self
 
     @property
     def spool_folder(self) -> Path:
-        return self.spool or self.store / "spool"
+        return self.spool or Path(self.store, "spool")
+
+    @property
+    def credentials(self) -> Credentials:
+        return Credentials(token_file=self.token_file, ca=self.ca)
 
 
 def config_of(store: Path, source: dict[str, Any], *, spool: Path) -> Config:

@@ -8,6 +8,8 @@ import threading
 import time
 from collections.abc import Callable
 from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from prometheus_client import start_http_server
 
@@ -24,6 +26,9 @@ from pockmark.ingest.sender import Sender
 from pockmark.ingest.spool import Spool
 from pockmark.store.capture import Capture
 from pockmark.store.store import Store
+
+if TYPE_CHECKING:
+    from pockmark.ingest.uplink import Uplink
 
 DEFAULT_METRICS_PORT = 9464
 
@@ -49,7 +54,7 @@ def run_daemon(
     readers = {source.name: _reader(source, config, once) for source in sources}
     with contextlib.ExitStack() as held:
         connect = connect or _connector(config, held)
-        store = held.enter_context(Store(config.store, create=True))
+        store = held.enter_context(_sink(config))
         spool = held.enter_context(Spool(config.spool_folder))
         _serve_metrics(config, monitor, spool, held, once)
         event("start", f"{len(spool)} photos are in the spool; the store is {config.store}")
@@ -58,7 +63,9 @@ def run_daemon(
         threads = [_start(_keep_reading, readers[i.source.name], i, once) for i in intakes]
         workers = [_start(sender.run)]
         surveyor = None
-        if surveys and any(source.drone for source in sources):
+        if not isinstance(store, Store):
+            workers += [] if once else [_start(store.keep_reporting, monitor.registry, stop)]
+        elif surveys and any(source.drone for source in sources):
             from pockmark.ingest.surveyor import Surveyor
 
             surveyor = Surveyor(store, config, connect, monitor)
@@ -91,20 +98,34 @@ def _start(target: Callable[..., None], *args: object) -> threading.Thread:
     return thread
 
 
+def _sink(config: Config) -> "Store | Uplink":
+    if isinstance(config.store, Path):
+        return Store(config.store, create=True, patient=True)
+    from pockmark.ingest.uplink import Uplink
+
+    return Uplink(config.store, config.credentials)
+
+
 def _connector(config: Config, held: contextlib.ExitStack) -> Callable[[], Engine]:
     """A wrong model or address stops the start. An absent server does not."""
 
     @cache
     def connect() -> Engine:
-        engine = open_engine(config.model, config.server, config.device, retry_for_s=0)
+        engine = open_engine(
+            config.model,
+            config.server,
+            config.device,
+            retry_for_s=0,
+            credentials=config.credentials,
+        )
         return held.enter_context(contextlib.closing(engine))
 
     if config.server is None or config.device is not None:
         connect()
     else:
-        from pockmark.client import check_address
+        from pockmark.client import Connection
 
-        check_address(config.server)
+        Connection(config.server, config.credentials).close()
     return connect
 
 
@@ -166,12 +187,14 @@ def _serve_metrics(
     config: Config, monitor: Monitor, spool: Spool, held: contextlib.ExitStack, once: bool
 ) -> None:
     port = config.metrics_port
-    if port == 0 or (port is None and once):
-        return
     monitor.spooled.set_function(lambda: len(spool))
     monitor.free.set_function(lambda: shutil.disk_usage(spool.folder).free)
+    if port == 0 or (port is None and once):
+        return
     try:
-        server, _ = start_http_server(port or DEFAULT_METRICS_PORT, "127.0.0.1", monitor.registry)
+        server, _ = start_http_server(
+            port or DEFAULT_METRICS_PORT, config.metrics_host, monitor.registry
+        )
     except OSError as error:
         message = f"no metrics on port {port or DEFAULT_METRICS_PORT}: {error.strerror}"
         if port:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from pockmark.engine import Engine
-from pockmark.errors import BundleError, PockmarkError, ScanError, ServerError, StoreError
+from pockmark.errors import AccessError, PockmarkError, ServerError, StoreError
 from pockmark.ingest.folder import PATIENCE_S
 from pockmark.ingest.monitor import Monitor, event
 from pockmark.ingest.spool import Spool
@@ -42,7 +42,7 @@ class Sender:
         while not self._stop.is_set():
             try:
                 engine = self._connect()
-            except (BundleError, ServerError, ScanError) as error:
+            except PockmarkError as error:
                 self._away(error)
                 continue
             self._monitor.trouble("server", None)
@@ -100,7 +100,7 @@ class Sender:
                 return self._spool.defer(entry, patience_s)
         try:
             is_new = self._sink.commit(capture, name, photo, result)
-        except (StoreError, OSError) as error:
+        except (StoreError, AccessError, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             self._monitor.trouble(
                 "store", f"photos wait in the spool, as the store cannot be written: {cause}"

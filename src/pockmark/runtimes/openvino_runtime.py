@@ -11,6 +11,7 @@ from pockmark import __version__
 from pockmark.bundle import Bundle
 from pockmark.cache import cached
 from pockmark.cores import usable_cores
+from pockmark.errors import BundleError, PockmarkError
 from pockmark.manifest import Role
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.observe import Networks
@@ -78,9 +79,23 @@ def load_network(bundle: Bundle, role: Role, *, reference: bool = False) -> Open
 
         return quantize(bundle.onnx(role), FOR_CPU)
 
-    if reference or spec.cpu_precision == "fp32":
-        return OpenVinoNetwork(bundle.onnx(role))
-    return OpenVinoNetwork(cached(f"cpu/{spec.sha256}-{__version__}.int8", quantized))
+    try:
+        if reference or spec.cpu_precision == "fp32":
+            network = OpenVinoNetwork(bundle.onnx(role))
+        else:
+            network = OpenVinoNetwork(cached(f"cpu/{spec.sha256}-{__version__}.int8", quantized))
+    except (PockmarkError, MemoryError):
+        raise
+    except Exception as error:  # protobuf, onnx and OpenVINO each have their own
+        cause = str(error).strip().rpartition("\n")[2][:200]
+        raise BundleError(
+            f"damaged bundle: the {role} of {bundle.folder} cannot run: {cause}"
+        ) from error
+    if network.side_px != spec.side_px:
+        raise BundleError(
+            f"damaged bundle: the {role} of {bundle.folder} takes {network.side_px} px"
+        )
+    return network
 
 
 def load_networks(bundle: Bundle, *, reference: bool = False) -> Networks:

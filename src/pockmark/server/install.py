@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pockmark.access import is_loopback
 from pockmark.errors import ServerError
 from pockmark.extras import how_to_add
 
@@ -72,7 +73,7 @@ def find_triton(*, host: str = LOOPBACK, tensorrt: bool = False) -> Triton:
         )
     if tensorrt and not (triton.root / "backends" / "tensorrt").is_dir():
         raise ServerError("this Triton has no TensorRT backend: a GPU server runs in the container")
-    if triton.from_wheel and host != LOOPBACK:
+    if triton.from_wheel and not is_loopback(host):
         raise ServerError(
             f"this Triton is safe on {LOOPBACK} only: on a network, use the container"
         )

@@ -9,20 +9,21 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from tritonclient.grpc import InferenceServerClient
 from tritonclient.utils import InferenceServerException
 
 from pockmark.bundle import Bundle
-from pockmark.client import connect
+from pockmark.client import CHANNEL
 from pockmark.errors import ServerError
 from pockmark.ports import listen
 from pockmark.server.install import LOOPBACK, find_triton
 from pockmark.server.repository import CPU, Target, write_repository
 
-# Now and then Triton stalls for good as it loads its models, and a second start works.
-_PATIENCE_S = (30, 90, 300)
+_PATIENCE_S = 300
 _STOP_TIMEOUT_S = 10
 _ADMINISTRATIVE = "model-repository,shared-memory,trace,logging"
 _PR_SET_PDEATHSIG = 1
@@ -35,6 +36,17 @@ class Server:
     address: str
     process: subprocess.Popen[bytes]
     log: Path
+    repository: Path
+    key: str = field(repr=False)  # opens the administrative calls, and no client is told it
+
+    def administer(self, method: str, *arguments: Any) -> Any:
+        headers = {"triton-grpc-protocol-admin": self.key}
+        try:
+            with InferenceServerClient(self.address, channel_args=CHANNEL) as client:
+                call = getattr(client, method)
+                return call(*arguments, headers=headers, client_timeout=_PATIENCE_S)
+        except InferenceServerException as error:
+            raise ServerError(str(error.message()).partition("\n")[0][:400]) from error
 
     def last_error(self) -> str:
         lines = self.log.read_text(errors="replace").splitlines()
@@ -56,7 +68,7 @@ def serving(
     with listen(host, port) as probe:
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory(prefix="pockmark-") as name:
-        scratch = Path(name)
+        scratch, key = Path(name), secrets.token_hex()
         models = write_repository(scratch / "models", bundles, target)
         command = [
             str(triton.program),
@@ -68,25 +80,26 @@ def serving(
             "--allow-metrics=false",
             f"--grpc-address={host}",
             f"--grpc-port={port}",
-            # Nobody is told this key.
-            f"--grpc-restricted-protocol={_ADMINISTRATIVE}:admin={secrets.token_hex()}",
+            "--model-control-mode=explicit",
+            "--load-model=*",
+            # Or one bundle that was refused would make the whole server "not ready".
+            "--strict-readiness=false",
+            f"--grpc-restricted-protocol={_ADMINISTRATIVE}:admin={key}",
             f"--exit-timeout-secs={_STOP_TIMEOUT_S // 2}",
         ]
         if target.plans:
             command.append(f"--cuda-memory-pool-byte-size=0:{_CUDA_POOL_BYTES}")
         log = log or scratch / "triton.log"
         address = f"{LOOPBACK if host == '0.0.0.0' else host}:{port}"
-        for patience_s in _PATIENCE_S:
-            server = Server(address, _start(command, triton.environment(), log), log)
-            try:
-                if _becomes_ready(server, models, patience_s):
-                    yield server
-                    return
-            finally:
-                _stop(server.process)
-                for region in Path("/dev/shm").glob(f"{scratch.name}*"):
-                    region.unlink(missing_ok=True)
-        raise ServerError(f"Triton did not become ready: {server.last_error()}")
+        process = _start(command, triton.environment(), log)
+        server = Server(address, process, log, scratch / "models", key)
+        try:
+            _wait_until_ready(server, models)
+            yield server
+        finally:
+            _stop(process)
+            for region in Path("/dev/shm").glob(f"{scratch.name}*"):
+                region.unlink(missing_ok=True)
 
 
 def _start(command: list[str], environment: dict[str, str], log: Path) -> subprocess.Popen[bytes]:
@@ -107,19 +120,13 @@ def _stop_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
-def _becomes_ready(server: Server, models: list[str], patience_s: float) -> bool:
-    """False once it has logged nothing for that long."""
-    logged, deadline = -1, 0.0
-    with connect(server.address) as client:
-        while server.process.poll() is None:
-            if logged != (logged := server.log.stat().st_size):
-                deadline = time.monotonic() + patience_s
-            if time.monotonic() > deadline:
-                return False
-            with contextlib.suppress(InferenceServerException):
-                if all(client.is_model_ready(model, client_timeout=2) for model in models):
-                    return True
-            time.sleep(0.1)
+def _wait_until_ready(server: Server, models: list[str]) -> None:
+    deadline = time.monotonic() + _PATIENCE_S * len(models)
+    while server.process.poll() is None and time.monotonic() < deadline:
+        with contextlib.suppress(ServerError):
+            if all(server.administer("is_model_ready", model) for model in models):
+                return
+        time.sleep(0.1)
     raise ServerError(f"Triton did not start: {server.last_error()}")
 
 

@@ -40,6 +40,15 @@ class Target:
 CPU = Target()
 
 
+def cpu_target(bundles: list[Bundle]) -> Target:
+    """Loads each network here first, so that a bad one is named before Triton meets it."""
+    from pockmark.runtimes.openvino_runtime import load_networks
+
+    for bundle in bundles:
+        load_networks(bundle)
+    return CPU
+
+
 def gpu_target(bundles: list[Bundle], precision: Precision, gpu: Gpu) -> Target:
     plans = {bundle.digest: engine_plans(bundle, precision, gpu) for bundle in bundles}
     return Target("gpu", plans, precision)
@@ -56,16 +65,32 @@ def write_repository(folder: Path, bundles: list[Bundle], target: Target = CPU) 
     names = [bundle.manifest.name for bundle in distinct]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise UsageError(f"two different bundles are named {twice!r}: rename one in its manifest")
-    written = []
-    for bundle in distinct:
-        for config, files in _models(bundle, target):
-            version = folder / config.name / "1"
-            version.mkdir(parents=True)
-            (version.parent / "config.pbtxt").write_text(text_format.MessageToString(config))
-            for name, content in files.items():
-                (version / name).write_bytes(content)
-            written.append(config.name)
-    return written
+    return [
+        name
+        for bundle in distinct
+        for name in (*write_steps(folder, bundle, target), write_ensemble(folder, bundle))
+    ]
+
+
+def write_steps(folder: Path, bundle: Bundle, target: Target) -> list[str]:
+    return [_write(folder, config, files) for config, files in _models(bundle, target)]
+
+
+def write_ensemble(folder: Path, bundle: Bundle, name: str | None = None) -> str:
+    config = _template("ensemble")
+    config.name = name or bundle.manifest.name
+    for step in config.ensemble_scheduling.step:
+        step.model_name = inner_name(bundle, step.model_name)
+    return _write(folder, config, {})
+
+
+def _write(folder: Path, config: schema.ModelConfig, files: dict[str, bytes]) -> str:
+    version = folder / config.name / "1"
+    version.mkdir(parents=True, exist_ok=True)
+    (version.parent / "config.pbtxt").write_text(text_format.MessageToString(config))
+    for name, content in files.items():
+        (version / name).write_bytes(content)
+    return str(config.name)
 
 
 def _models(
@@ -86,7 +111,6 @@ def _models(
     merge = _step(bundle, "merge", "merge")
     merge.instance_group[0].count = max(1, usable_cores() // 4) if plans else 1
     yield merge, _code("merge")
-    yield _ensemble(bundle), {}
 
 
 def _code(template: str) -> dict[str, bytes]:
@@ -130,12 +154,4 @@ def _tile(
     for role, network in networks.items():
         callee = [network.name, [output.name for output in network.output]]
         config.parameters[role].string_value = json.dumps(callee)
-    return config
-
-
-def _ensemble(bundle: Bundle) -> schema.ModelConfig:
-    config = _template("ensemble")
-    config.name = bundle.manifest.name
-    for step in config.ensemble_scheduling.step:
-        step.model_name = inner_name(bundle, step.model_name)
     return config

@@ -85,7 +85,7 @@ class Sink(Protocol):
     def commit(self, capture: Capture, name: Name, photo: bytes, result: Result | None) -> bool:
         """Returns once all is durable: False if it was there already, and nothing changed.
 
-        Raises `StoreError` or `OSError`.
+        Raises `StoreError`, `AccessError` or `OSError`.
         """
 
 

@@ -53,7 +53,8 @@ def list_results(
     )
     query = query.where(captures.c.accepted) if only_accepted else query
     with store.database.reading() as connection:
-        rows = connection.execute(query.order_by(*_IN_ORDER, results.c.scanned_at))
+        query = query.order_by(*_IN_ORDER, results.c.scanned_at)
+        rows = connection.execute(query.execution_options(yield_per=100))
         for _, (row, *others) in groupby(rows, lambda row: row.id):
             capture = _describe(row, repeats)
             added = {part: capture.pop(part) for part in _NAME_PARTS} | {"capture": capture}

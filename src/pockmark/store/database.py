@@ -1,8 +1,9 @@
-"""Opens a store's SQLite file, and brings an older one up to date."""
+"""A store's database: its transactions and its format. SQLite is here; PostgreSQL is beside it."""
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,57 +11,67 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from pockmark.errors import StoreError, too_new
+from pockmark.files import STORE_FILE
 from pockmark.store.tables import FORMAT_VERSION
 
-_BUSY_TIMEOUT_S = 30
-_MIGRATING = threading.Lock()
+BUSY_TIMEOUT_S = 30
+
+_MIGRATING = threading.Lock()  # Alembic has global state
 
 
-class Database:
-    def __init__(self, path: Path) -> None:
-        self._path, self._writer = path, threading.Lock()
-        self._engine = sa.create_engine(
-            sa.URL.create("sqlite", database=str(path)),
-            # Transactions are begun by hand: the driver's own leave out table changes.
-            connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None},
-            max_overflow=-1,
-        )
-        sa.event.listen(self._engine, "connect", _set_up)
-        try:
-            with self.reading() as connection:
+class Database(ABC):
+    def __init__(self, folder: Path, engine: sa.Engine) -> None:
+        self._folder, self._engine, self._is_prepared = folder, engine, False
+
+    def prepare(self) -> None:
+        """Makes its tables, or brings older ones up to date."""
+        if not self._is_prepared:
+            with self._connected() as connection:
                 version = self._version(connection)
             if version < FORMAT_VERSION:
                 self._migrate()
-        except StoreError:
-            self.close()
-            raise
+            self._is_prepared = True
 
-    @contextmanager
-    def reading(self) -> Iterator[sa.Connection]:
-        try:
-            with self._engine.connect() as connection:
-                yield connection
-        except sa.exc.DBAPIError as error:
-            raise StoreError(f"the store {self._path.parent} failed: {error.orig}") from error
+    def reading(self) -> AbstractContextManager[sa.Connection]:
+        self.prepare()
+        return self._connected()
 
-    @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
-        """One transaction, with no other writer in any process."""
-        # Threads queue on the lock, which is quicker than SQLite's polling.
-        with self._writer, self.reading() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
-            connection.commit()
+    def writing(self, only: str | None = None) -> AbstractContextManager[sa.Connection]:
+        """One transaction, with no other writer in any process.
+
+        With `only`, writers that name something else may go on beside it.
+        """
+        self.prepare()
+        return self._transaction(only)
+
+    @abstractmethod
+    def snapshot(self) -> AbstractContextManager[sa.Connection]:
+        """Reads every table as it was at one moment, and holds up no writer."""
 
     def close(self) -> None:
         self._engine.dispose()
+
+    @abstractmethod
+    def _transaction(self, only: str | None) -> AbstractContextManager[sa.Connection]: ...
+
+    def _failure(self, error: Exception) -> StoreError:
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        return StoreError(f"the store {self._folder} failed: {cause}")
+
+    @contextmanager
+    def _connected(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            raise self._failure(error) from error
 
     def _version(self, connection: sa.Connection) -> int:
         if not sa.inspect(connection).has_table("alembic_version"):
             return 0
         version = str(connection.scalar(sa.text("SELECT version_num FROM alembic_version")))
         if not version.isdecimal() or int(version) > FORMAT_VERSION:
-            raise StoreError(too_new(f"the store {self._path.parent}", version, FORMAT_VERSION))
+            raise StoreError(too_new(f"the store {self._folder}", version, FORMAT_VERSION))
         return int(version)
 
     def _migrate(self) -> None:
@@ -69,13 +80,43 @@ class Database:
 
         config, scripts = Config(), Path(__file__).with_name("migrations")
         config.set_main_option("script_location", str(scripts).replace("%", "%%"))
-        # One at a time: Alembic has global state, and SQLite does not wait to change its journal.
-        with _MIGRATING, FileLock(self._path.with_suffix(".lock")):
-            with self.reading() as connection:
+        with _MIGRATING, self._transaction(None) as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+
+
+class Sqlite(Database):
+    def __init__(self, folder: Path) -> None:
+        engine = sa.create_engine(
+            sa.URL.create("sqlite", database=str(folder / STORE_FILE)),
+            # Transactions are begun by hand: the driver's own leave out table changes.
+            connect_args={"timeout": BUSY_TIMEOUT_S, "isolation_level": None},
+            max_overflow=-1,
+        )
+        sa.event.listen(engine, "connect", _set_up)
+        super().__init__(folder, engine)
+        self._writer = threading.Lock()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        with self.reading() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def _transaction(self, only: str | None) -> Iterator[sa.Connection]:
+        # Threads queue on the lock, which is quicker than SQLite's polling.
+        with self._writer, self._connected() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    def _migrate(self) -> None:
+        # One at a time, since SQLite does not wait to change its journal.
+        with FileLock((self._folder / STORE_FILE).with_suffix(".lock")):
+            with self._connected() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers block no writer
-            with self.writing() as connection:
-                config.attributes["connection"] = connection
-                command.upgrade(config, "head")
+            super()._migrate()
 
 
 def _set_up(connection: Any, _: object) -> None:

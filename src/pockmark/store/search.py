@@ -17,7 +17,11 @@ _FAILED = captures.c.status.in_(["no_organ", "retake", "error"]) & ~captures.c.a
 
 
 _other = captures.alias()
-_same_name = sa.and_(*(own.is_not_distinct_from(_other.c[own.name]) for own in _NAME))
+# PostgreSQL can look up only the plain comparison in an index.
+_same_name = sa.and_(
+    captures.c.sample_key == _other.c.sample_key,
+    *(own.is_not_distinct_from(_other.c[own.name]) for own in _NAME),
+)
 
 
 def _may_count(photos: Any) -> sa.ColumnElement[bool]:
@@ -126,7 +130,7 @@ def least_certain(store: Store, after: str | None = None) -> str | None:
 
 def views_of(store: Store, of: sa.Row[Any]) -> list[sa.Row[Any]]:
     """The photos that share a named photo's sample."""
-    same = [own.is_not_distinct_from(getattr(of, own.name)) for own in _NAME[:3]]
+    same = [own == getattr(of, own.name) for own in _NAME[:3]]
     with store.database.reading() as connection:
         return list(
             connection.execute(

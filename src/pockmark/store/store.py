@@ -11,15 +11,15 @@ from typing import Self
 import sqlalchemy as sa
 
 from pockmark.durable import make_folder, write_durably
-from pockmark.errors import StoreError
-from pockmark.files import STORE_FILE
+from pockmark.errors import StoreAway, StoreError
+from pockmark.files import DATABASE_URL_FILE, STORE_FILE, STORE_FILES
 from pockmark.names import Name, name_key
 from pockmark.options import Framing, Options
 from pockmark.result import ModelInfo, Result
 from pockmark.store.capture import Capture
-from pockmark.store.database import Database
+from pockmark.store.database import Database, Sqlite
 from pockmark.store.figures import doubt_of, figures_of
-from pockmark.store.tables import captures, figures, models, results
+from pockmark.store.tables import captures, figures, results
 
 _AT_PLACE = sa.select(captures.c.id, captures.c.file, captures.c.received_at).where(
     captures.c.source == sa.bindparam("source"), captures.c.location == sa.bindparam("location")
@@ -28,7 +28,9 @@ _STATUSES = sa.select(results.c.status).where(results.c.capture_id == sa.bindpar
 _RESULT = sa.select(results.c.result).where(
     *(c == sa.bindparam(c.name) for c in results.primary_key)
 )
-_MODEL = sa.select(models.c.version).where(models.c.version == sa.bindparam("version"))
+_ADD_MODEL = sa.text(
+    "INSERT INTO models VALUES (:version, :info, :first_used_at) ON CONFLICT DO NOTHING"
+).bindparams(sa.bindparam("first_used_at", type_=sa.DateTime))
 _DROP_FIGURES = figures.delete().where(*(c == sa.bindparam(c.name) for c in figures.primary_key))
 _UPDATE = captures.update().where(captures.c.id == sa.bindparam("capture"))
 _FILE_OF = sa.select(captures.c.file).where(captures.c.sha256 == sa.bindparam("sha256")).limit(1)
@@ -43,18 +45,34 @@ def options_key(options: Options, model: ModelInfo) -> str:
 
 
 class Store:
-    def __init__(self, folder: Path, *, create: bool = False) -> None:
+    def __init__(
+        self, folder: Path, *, create: bool = False, url: str | None = None, patient: bool = False
+    ) -> None:
+        """A new one keeps its tables in PostgreSQL at `url`, or else in a file of its own.
+
+        A `patient` one opens while its server is away.
+        """
         self.folder = folder
         if create and not folder.is_file():
             make_folder(folder.absolute())
-        elif not (folder / STORE_FILE).is_file():
+        elif not any((folder / name).is_file() for name in STORE_FILES):
             raise StoreError(f"{folder} is not a store: it has no {STORE_FILE}")
-        self.database = Database(folder / STORE_FILE)
+        self.database: Database = Sqlite(folder)
+        if url or (folder / DATABASE_URL_FILE).exists():
+            from pockmark.store.postgres import open_postgres
+
+            self.database = open_postgres(folder, url)
+        try:
+            self.database.prepare()
+        except StoreError as error:
+            if not (patient and isinstance(error, StoreAway)):
+                self.database.close()
+                raise
 
     def commit(self, capture: Capture, name: Name, photo: bytes, result: Result | None) -> bool:
         """See `Sink`. The photo is on disk before any row speaks of it."""
         file = self._keep(capture, photo)
-        with self.database.writing() as connection:
+        with self.database.writing(only=f"{capture.source}/{capture.location}") as connection:
             place = {"source": capture.source, "location": capture.location}
             here = connection.execute(_AT_PLACE, place).all()
             if is_new := capture.id not in {row.id for row in here}:
@@ -167,10 +185,7 @@ def _add_result(
     row = {"model": model["name"], "status": result["status"], "result": json.dumps(result)}
     connection.execute(results.insert(), key | row | {"scanned_at": now})
     version = {"version": version_key(model["digest"], options.confidence or model["confidence"])}
-    if connection.scalar(_MODEL, version) is None:
-        connection.execute(
-            models.insert(), version | {"info": json.dumps(model), "first_used_at": now}
-        )
+    connection.execute(_ADD_MODEL, version | {"info": json.dumps(model), "first_used_at": now})
     own = version | {"capture_id": capture_id}
     connection.execute(_DROP_FIGURES, own)
     connection.execute(

@@ -155,7 +155,7 @@ class Ledger:
     def _chunks(self, trial: str, start: int = 0) -> Iterator[tuple[dict[Any, None], _Among]]:
         """Plots, and a condition that their photos meet."""
         if self.layout is None:
-            yield {}, lambda table: table.c.trial.is_not_distinct_from(trial or None)
+            yield {}, lambda table: table.c.trial == (trial or None)
             return
         trial_of, plots = self.layout.trial_of, self.layout.trials[trial]
         own = [
@@ -206,7 +206,7 @@ class Ledger:
 
 
 def _same_as(name: Any, table: Any) -> sa.ColumnElement[bool]:
-    parts = (table.c[own.name].is_not_distinct_from(getattr(name, own.name)) for own in _NAME)
+    parts = (table.c[own.name] == getattr(name, own.name) for own in _NAME)
     return sa.and_(*parts)
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import binascii
-import ipaddress
 import secrets
 import time
 from collections.abc import Awaitable, Callable
@@ -10,6 +9,9 @@ from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
+
+from pockmark.access import is_loopback, secret
+from pockmark.errors import UsageError
 
 MIN_PASSWORD_LENGTH = 8
 MAX_WRONG_PASSWORDS = 10  # a minute, from one address
@@ -24,11 +26,14 @@ _HEADERS = {
 }
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
+def password_for(host: str) -> str | None:
+    password = secret("POCKMARK_PASSWORD")
+    if (password or not is_loopback(host)) and len(password or "") < MIN_PASSWORD_LENGTH:
+        raise UsageError(
+            f"serving at {host} needs a password of {MIN_PASSWORD_LENGTH} characters or more, "
+            "in the environment variable POCKMARK_PASSWORD"
+        )
+    return password
 
 
 class Guard:

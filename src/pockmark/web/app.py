@@ -3,16 +3,13 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi import FastAPI, Response
 from fastapi.staticfiles import StaticFiles
-from starlette.exceptions import HTTPException
 
-from pockmark.errors import Outdated, PhotoError, PockmarkError, UsageError
 from pockmark.web import bench, flights, labels, photos, pictures, review, trial, uploads
 from pockmark.web.access import Guard
 from pockmark.web.desk import Desk, page
+from pockmark.web.refusals import explain_errors
 
 
 def make_app(desk: Desk, password: str | None) -> FastAPI:
@@ -23,8 +20,7 @@ def make_app(desk: Desk, password: str | None) -> FastAPI:
         app.include_router(pages.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.mount("/leaflet", StaticFiles(directory=_leaflet_folder()))
-    for kind in (PockmarkError, OSError, RequestValidationError, HTTPException):
-        app.add_exception_handler(kind, _explain)
+    explain_errors(app, _as_page)
     return app
 
 
@@ -36,17 +32,5 @@ def _leaflet_folder() -> Path:
     return Path(package.origin).parent / "static" / "leaflet"
 
 
-def _explain(request: Request, error: Exception) -> Response:
-    status, message = 503, str(error)
-    if isinstance(error, HTTPException):
-        status, message = error.status_code, error.detail
-    elif isinstance(error, RequestValidationError):
-        problem = error.errors()[0]
-        status, message = 400, f"{problem['loc'][-1]}: {problem['msg']}"
-    elif isinstance(error, OSError):
-        message = f"the store cannot be written: {error.strerror}"
-    elif isinstance(error, UsageError | PhotoError | Outdated):
-        status = 409 if isinstance(error, Outdated) else 400
-    if "text/html" in request.headers.get("accept", ""):
-        return page("message.html", status, title="That did not work", message=message)
-    return JSONResponse({"error": message}, status)
+def _as_page(status: int, message: str) -> Response:
+    return page("message.html", status, title="That did not work", message=message)

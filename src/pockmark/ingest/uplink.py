@@ -1,0 +1,73 @@
+"""The central store as a remote rig reaches it: through the gateway, with a token."""
+
+import contextlib
+import ssl
+import threading
+from typing import Self
+
+import prometheus_client as prometheus
+import urllib3
+
+from pockmark.access import Credentials, certificate_refused, token_refused
+from pockmark.errors import AccessError, PockmarkError, StoreError
+from pockmark.names import Name
+from pockmark.result import Result
+from pockmark.store.capture import Capture
+from pockmark.store.upload import PATH, REPORT_PATH, Upload
+
+REPORT_EVERY_S = 15
+
+
+class Uplink:
+    """A `Sink`. Sending a capture again changes nothing, so a lost answer only costs a retry."""
+
+    def __init__(self, address: str, credentials: Credentials) -> None:
+        credentials.headers()
+        self._address, self._credentials, self._is_admitted = address, credentials, False
+        timeout = urllib3.Timeout(connect=10, read=120)
+        self._pool = urllib3.PoolManager(
+            maxsize=16, ssl_context=credentials.trusted(), retries=False, timeout=timeout
+        )
+
+    def commit(self, capture: Capture, name: Name, photo: bytes, result: Result | None) -> bool:
+        # A refusal of a large body may break the connection before it can be read.
+        if not self._is_admitted:
+            self._send("GET", PATH, b"")
+        line = Upload(capture=capture, name=name, result=result).model_dump_json().encode()
+        return self._send("PUT", PATH, line + b"\n" + photo) == 201
+
+    def keep_reporting(self, registry: prometheus.CollectorRegistry, stop: threading.Event) -> None:
+        """The site cannot reach a rig behind a router, so the rig sends its metrics."""
+        while True:
+            with contextlib.suppress(PockmarkError):
+                self._send("PUT", REPORT_PATH, prometheus.generate_latest(registry))
+            if stop.wait(REPORT_EVERY_S):
+                return
+
+    def _send(self, method: str, path: str, body: bytes) -> int:
+        headers = self._credentials.headers() | {"x-pockmark": "1"}
+        try:
+            reply = self._pool.request(method, self._address + path, body=body, headers=headers)
+        except urllib3.exceptions.HTTPError as error:
+            self._is_admitted = False
+            if error.args and isinstance(error.args[0], ssl.SSLCertVerificationError):
+                raise certificate_refused(self._address) from error
+            raise StoreError(f"no gateway answers at {self._address}") from error
+        self._is_admitted = reply.status < 300
+        if reply.status == 401:
+            raise token_refused(self._address)
+        if not self._is_admitted:
+            cause = f"the gateway at {self._address} says {reply.status}"
+            with contextlib.suppress(ValueError, LookupError, TypeError):
+                cause += f": {reply.json()['error']}"
+            raise AccessError(cause) if reply.status == 403 else StoreError(cause)
+        # Only the store itself may release a photo from the spool.
+        if "x-pockmark" not in reply.headers:
+            raise StoreError(f"what answers at {self._address} is no pockmark gateway")
+        return reply.status
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.clear()

@@ -1,0 +1,1 @@
+"""The files that docker-compose.yml needs of a site: secrets, certificates, tokens and servers."""

@@ -1,0 +1,33 @@
+"""What a remote rig sends for each photo: this as one line of JSON, then the photo's bytes."""
+
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from pockmark.names import Name
+from pockmark.result import Result
+from pockmark.store.capture import Capture
+
+PATH, REPORT_PATH = "/rig/captures", "/rig/metrics"
+MAX_RESULT_MEGABYTES = 50
+
+
+class Upload(BaseModel):
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False)  # a newer rig's keys are kept
+
+    capture: Capture
+    name: Name
+    result: Result | None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        result = self.result
+        if result is None and not self.capture.awaits_its_flight:
+            raise ValueError("only a drone's frame may come without a result")
+        if result and (result["counts"] is None) == (result["status"] == "ok"):
+            raise ValueError("a result has counts if its status is ok, and only then")
+        if result and not {mark["class"] for mark in result["marks"]} <= {
+            *result["model"]["classes"]
+        }:
+            raise ValueError("a mark is of a class that its model does not have")
+        return self

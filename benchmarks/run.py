@@ -3,6 +3,7 @@
 import sys
 
 import accuracy
+import deployed
 import drone
 import learning
 import speed
@@ -38,6 +39,9 @@ BENCHMARKS = {
     "kills": streaming.kills,
     "latency": streaming.latency,
     "soak": streaming.soak,
+    "gateway": deployed.gateway,
+    "overload": deployed.overload,
+    "hour": deployed.hour,
 }
 
 if __name__ == "__main__":

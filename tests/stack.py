@@ -148,6 +148,8 @@ class Host(contextlib.ExitStack):
         loads = self.log("gateway").count("Loading success")
         self.processes["gateway"].send_signal(signal.SIGUSR2)
         wait_for(lambda: self.log("gateway").count("Loading success") > loads)
+        # Until the old process has let go of its ports, either may answer.
+        wait_for(lambda: self.log("gateway").count("Proxy inside stopped") >= loads)
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
@@ -200,7 +202,12 @@ class Stack(Host):
 
     def wait_for_tritons(self, count=None):
         wanted = len(self.hosts) if count is None else count
-        wait_for(lambda: self.metric("haproxy_backend_active_servers", proxy="triton") == wanted)
+        checked = {"proxy": "triton", "state": "L7OK"}
+        wait_for(lambda: self.metric("haproxy_server_check_status", **checked) == wanted, 30)
+
+    def put_bundle(self, folder):
+        for host in self.hosts:
+            shutil.copytree(folder, host.folder / "site/models" / folder.name, dirs_exist_ok=True)
 
     def calls(self):
         """So far, for each Triton."""

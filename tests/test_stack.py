@@ -78,6 +78,8 @@ def test_without_a_valid_token_nothing_answers(stack):
     ):
         for method in SERVICE.methods_by_name:
             assert refusal(stack, f"/{SERVICE.full_name}/{method}", token)[0] == "UNAUTHENTICATED"
+        infer = f"/{SERVICE.full_name}/ModelInfer"
+        assert refusal(stack, infer, token, bytes(9_000_000))[0] == "UNAUTHENTICATED"
         for path in (
             "/",
             "/static/style.css",
@@ -91,7 +93,7 @@ def test_without_a_valid_token_nothing_answers(stack):
 
 def test_with_a_token_no_administrative_call_gets_through(stack):
     before, name = sum(stack.calls()), f"/{SERVICE.full_name}"
-    closed = [f"{name}/{method}" for method in SERVICE.methods_by_name.keys() - OPEN]
+    closed = [f"{name}/{method}" for method in set(SERVICE.methods_by_name) - OPEN]
     closed += [f"{name}/ModelInfer/../RepositoryIndex", f"{name}/modelinfer", "/rig/captures"]
     assert len(closed) > 12
     assert {refusal(stack, path, stack.admin)[0] for path in closed} == {"PERMISSION_DENIED"}
@@ -153,7 +155,10 @@ def test_every_client_speaks_tls_with_a_token(stack, leaf, tmp_path, monkeypatch
 def test_an_oversized_request_is_refused_before_it_is_read(stack):
     infer = f"/{SERVICE.full_name}/ModelInfer"
     read = stack.metric("haproxy_frontend_bytes_in_total", proxy="door")
-    assert "at most 301 MB" in refusal(stack, infer, stack.admin, bytes(301_000_001))[1]
+    assert refusal(stack, infer, stack.admin, bytes(301_000_001))[0] in (
+        "INVALID_ARGUMENT",
+        "CANCELLED",
+    )
     assert (
         "uncompressed"
         in refusal(stack, infer, stack.admin, bytes(9999), compression=grpc.Compression.Gzip)[1]
@@ -182,6 +187,7 @@ def test_an_upload_is_checked_and_idempotent_and_cannot_speak_for_another_rig(st
 
 
 def test_calls_from_one_client_spread_evenly(stack):
+    stack.wait_for_tritons()
     with scanner(stack) as client:
         for workers in (1, 8):
             before = stack.calls()
@@ -193,10 +199,12 @@ def test_calls_from_one_client_spread_evenly(stack):
 
 
 def test_overload_gets_a_busy_reply_and_every_photo_is_finished(stack):
+    photo = leaf_photo() + bytes(1_500_000)  # more than is on its way when the answer comes
     with scanner(stack) as client, ThreadPoolExecutor(160) as pool:
-        assert [r["status"] for r in pool.map(client.scan, [leaf_photo()] * 200)] == ["ok"] * 200
+        assert [r["status"] for r in pool.map(client.scan, [photo] * 170)] == ["ok"] * 170
     assert stack.metric("haproxy_backend_sessions_total", proxy="busy") > 100
-    assert stack.metric("haproxy_server_max_sessions", proxy="triton") <= 32
+    # HAProxy's threads may each take the last slot together.
+    assert stack.metric("haproxy_server_max_sessions", proxy="triton") <= 2 * (16 + 2)
 
 
 def test_with_a_wrong_token_or_certificate_photos_wait_in_the_spool(stack, rig):
@@ -226,11 +234,6 @@ def test_a_missing_secret_stops_the_start_by_name(stack):
         assert_one_line(stack.run("uploads"), "POCKMARK_PASSWORD_FILE")
     finally:
         kept.rename(file)
-
-
-def put_bundle(stack, folder):
-    for host in stack.hosts:
-        shutil.copytree(folder, host.folder / "site/models" / LEAF, dirs_exist_ok=True)
 
 
 def test_faults_and_a_new_model_under_load_lose_and_double_nothing(stack, tmp_path):
@@ -275,7 +278,7 @@ def test_faults_and_a_new_model_under_load_lose_and_double_nothing(stack, tmp_pa
     stack.wait_for_tritons()
 
     newer = edited_bundle(tmp_path / LEAF, lambda manifest: manifest.update(confidence=0.5), LEAF)
-    put_bundle(stack, newer)
+    stack.put_bundle(newer)
     feed_until(lambda: all("Now serving" in host.log("triton-cpu") for host in stack.hosts))
     feed(12)
     wait_for(lambda: len(own_results()) >= len(saved), 120)

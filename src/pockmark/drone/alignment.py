@@ -103,17 +103,17 @@ class Alignment:
 
 def read_control_points(
     flight: Flight, data: bytes, name: str, crs: str | None
-) -> tuple[ControlPoint, ...]:
+) -> list[ControlPoint]:
     rows = parse_sheet(data, name, _COLUMNS).rows
     if not 0 < len(rows) <= MAX_CONTROL_POINTS:
         raise SheetError(f"{name} has {len(rows)} points: it needs 1 to {MAX_CONTROL_POINTS}")
     frames, numbers = zip(*(_control_row(flight, row, name) for row in rows), strict=True)
     pixels, places = np.hsplit(np.array(numbers), 2)
     lon_lat = near_flight(places, crs, flight.positions(), name)
-    return tuple(
+    return [
         ControlPoint(capture_id=frame.id, pixel=pixel, lon_lat=place)
         for frame, pixel, place in zip(frames, pixels.tolist(), lon_lat.tolist(), strict=True)
-    )
+    ]
 
 
 def _control_row(flight: Flight, row: Row, name: str) -> tuple[Frame, list[float]]:

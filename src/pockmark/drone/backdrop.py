@@ -71,7 +71,9 @@ class Backdrop:
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
-        piece = cv2.remap(rgb, *cv2.split(fine), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        piece = cv2.remap(
+            rgb, fine[..., 0], fine[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        )
         np.copyto(
             rgba[y0:y1, x0:x1], cv2.cvtColor(piece, cv2.COLOR_RGB2RGBA), where=mask[..., None] > 0
         )

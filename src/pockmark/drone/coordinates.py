@@ -14,7 +14,7 @@ WGS84 = "EPSG:4326"
 # Beyond this from every frame, boundaries or a control point cannot be this flight's.
 MAX_DISTANCE_M = 200
 
-pyproj.network.set_network_enabled(False)
+pyproj.network.set_network_enabled(False)  # type: ignore[attr-defined]
 
 
 class Site:

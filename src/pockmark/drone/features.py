@@ -48,12 +48,12 @@ def find_features(grey: Array) -> Features:
     found = sorted(finder.detect(smooth), key=lambda point: -point.response)
     if not found:
         return Features(np.zeros((0, 2), np.float32), np.zeros((0, 32), np.uint8), 0)
-    column, row = (cv2.KeyPoint.convert(found) / (width, height) * _GRID).astype(int).T
+    column, row = (np.array(cv2.KeyPoint.convert(found)) / (width, height) * _GRID).astype(int).T
     in_cell = (row * _GRID + column)[:, None] == np.arange(_GRID**2)
     rank = in_cell.cumsum(axis=0)[in_cell]
     chosen = [found[at] for at in np.argsort(rank, kind="stable")[:_FEATURES]]
     kept, descriptors = finder.compute(smooth, chosen)
-    points = (cv2.KeyPoint.convert(kept) + 0.5 - (width / 2, height / 2)) / width
+    points = (np.array(cv2.KeyPoint.convert(kept)) + 0.5 - (width / 2, height / 2)) / width
     return Features(points.astype(np.float32), descriptors, sharpness_of(grey))
 
 
@@ -71,7 +71,9 @@ def tie(one: Features, other: Features) -> Tie | None:
     pairs = np.stack([one.points[is_clear], other.points[best[is_clear]]])
     if is_clear.sum() < _LEAST_TIES:
         return None
-    warp, fits = cv2.findHomography(*pairs * SIDE_PX, cv2.USAC_DEFAULT, 3, maxIters=500)
+    warp, fits = cv2.findHomography(
+        pairs[0] * SIDE_PX, pairs[1] * SIDE_PX, cv2.USAC_DEFAULT, 3, maxIters=500
+    )
     if warp is None or fits.sum() < _LEAST_TIES:
         return None
     pairs = pairs[:, fits[:, 0] > 0]

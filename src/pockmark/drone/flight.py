@@ -102,7 +102,7 @@ class Flight:
     @cached_property
     def frames(self) -> list[Frame]:
         """In the order taken."""
-        query = sa.select(captures, frames.c["mm_per_px", "camera", "cell", "fault"])
+        query = sa.select(captures, *frames.c["mm_per_px", "camera", "cell", "fault"])
         query = query.outerjoin(frames).where(captures.c.flight == self.name, ~captures.c.set_aside)
         with self.store.database.reading() as connection:
             rows = connection.execute(query.order_by(captures.c.taken_at, captures.c.path))

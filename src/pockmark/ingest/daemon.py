@@ -54,7 +54,7 @@ def run_daemon(
     readers = {source.name: _reader(source, config, once) for source in sources}
     with contextlib.ExitStack() as held:
         connect = connect or _connector(config, held)
-        store = held.enter_context(_sink(config))
+        held.push(store := _sink(config))
         spool = held.enter_context(Spool(config.spool_folder))
         _serve_metrics(config, monitor, spool, held, once)
         event("start", f"{len(spool)} photos are in the spool; the store is {config.store}")

@@ -77,6 +77,12 @@ def _with_sidecar(video: Path, stat: os.stat_result) -> str:
     return stamp_of(stat)
 
 
+def _keep(intake: Intake, frame: Frame, pose: Pose, path: str, taken_at: float) -> None:
+    intake.take_aerial(
+        frame.jpeg(), pose, frame.width_px, path=path, taken_at=taken_at, is_file=False
+    )
+
+
 def _read_recording(intake: Intake, file: Path, path: str) -> None:
     fixes: list[Fix] = []
     try:
@@ -95,8 +101,7 @@ def _read_recording(intake: Intake, file: Path, path: str) -> None:
         return (fix.pose if fix else Pose()).filled_from(intake.source)
 
     def keep(frame: Frame, own_path: str, modified_at: float) -> None:
-        own = {"path": own_path, "taken_at": (began_at or modified_at) + frame.time_s}
-        intake.take_aerial(frame.jpeg(), pose_of(frame), frame.width_px, is_file=False, **own)
+        _keep(intake, frame, pose_of(frame), own_path, (began_at or modified_at) + frame.time_s)
 
     read_video(intake, NewGround(intake.source.overlap_pct, pose_of), file, path, keep)
 
@@ -115,7 +120,6 @@ def _read_live(intake: Intake) -> None:
             cause = (autopilot.fault or "none came in time") if autopilot else "mavlink is not set"
             trouble = f"{source.name}: frames are kept, but have no position: {cause}"
             intake.monitor.trouble("telemetry", None if pose.has_position else trouble)
-            own = {"path": path, "taken_at": taken_at, "is_file": False}
-            intake.take_aerial(frame.jpeg(), pose, frame.width_px, **own)
+            _keep(intake, frame, pose, path, taken_at)
 
         run_live(intake, NewGround(source.overlap_pct, lambda f: pose_at(f.arrived_at)), keep)

@@ -42,7 +42,8 @@ class NewGround(Trigger):
         self._stride, self._pose_of = 1 - overlap_pct / 100, pose_of
         self._scaler, self._looked_s = VideoReformatter(), -math.inf
         self._thumbnail: Array | None = None
-        self._to_taken, self._is_lost = np.eye(3), True
+        self._to_taken: Array = np.eye(3)
+        self._is_lost = True
         self._starts_afresh = True  # nothing taken shows this ground, so any frame will do
         self._taken: _Look | None = None
         self._best: _Look | None = None

@@ -100,8 +100,8 @@ class Field:
         return np.bincount([leaf.class_id for leaf in leaves], minlength=3).tolist()
 
     def seen_from(self, attitude: Attitude, size_wh: tuple[int, int]) -> Array:
-        to_field = self._to_px @ attitude.to_ground(size_wh)
-        to_field = affine.shift(-0.5, -0.5) @ to_field @ affine.shift(0.5, 0.5)
+        to_px = self._to_px @ attitude.to_ground(size_wh)
+        to_field: Array = affine.shift(-0.5, -0.5) @ to_px @ affine.shift(0.5, 0.5)
         soil, flags = self.rgb[:50, :50].mean(axis=(0, 1)).tolist(), cv2.WARP_INVERSE_MAP
         return cv2.warpPerspective(
             self.rgb, to_field, size_wh, flags=flags | cv2.INTER_LINEAR, borderValue=soil

@@ -25,7 +25,17 @@ class Authority:
     def new(cls) -> Self:
         key = ec.generate_private_key(ec.SECP256R1())
         name = _name(f"pockmark site {x509.random_serial_number() % 16**8:08x}")
-        signs = x509.KeyUsage(*[False] * 5, True, True, False, False)  # certificates and lists
+        signs = x509.KeyUsage(
+            digital_signature=False,
+            content_commitment=False,
+            key_encipherment=False,
+            data_encipherment=False,
+            key_agreement=False,
+            key_cert_sign=True,
+            crl_sign=True,
+            encipher_only=False,
+            decipher_only=False,
+        )
         builder = (
             _builder(name, name, key, _AUTHORITY_DAYS)
             .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)

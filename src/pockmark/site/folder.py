@@ -101,9 +101,10 @@ def _issue_gateway(site: Path, authority: Authority, hosts: Sequence[str]) -> No
 def _write_host(site: Path, authority: Authority, gpus: int, bundles: Sequence[Bundle]) -> None:
     """What any host with Triton servers needs. A server that is not running is passed over."""
     write_shared(site / "gateway" / "ca.pem", authority.public_pem)
-    lines = ["backend triton from triton", f"    server cpu triton-cpu:8001 maxconn {_SLOTS_A_CPU}"]
-    lines += [
-        f"    server gpu{n} triton-gpu{n}:8001 maxconn {_SLOTS_A_GPU}" for n in range(max(gpus, 1))
+    slots = {"cpu": _SLOTS_A_CPU} | {f"gpu{n}": _SLOTS_A_GPU for n in range(max(gpus, 1))}
+    lines = ["backend triton from triton"] + [
+        f"    server {name} triton-{name}:8001 maxconn {most} proto h2 check-proto h2"
+        for name, most in slots.items()
     ]
     write_shared(site / "gateway" / "servers.cfg", "\n".join([*lines, ""]))
     for bundle in bundles:

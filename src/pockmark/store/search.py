@@ -153,4 +153,4 @@ def frame_counts(store: Store, sources: Sequence[str] | None = None) -> dict[str
         query = query.having(sa.func.count().filter(captures.c.source.in_(sources)) > 0)
     with store.database.reading() as connection:
         rows = connection.execute(query.order_by(sa.func.max(captures.c.received_at).desc()))
-        return dict(map(tuple, rows))
+        return {row[0]: row[1] for row in rows}

@@ -31,7 +31,8 @@ class Autopilot:
         self._fixes: deque[Fix] = deque(maxlen=_KEPT)
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._keep_listening, daemon=True)
-        self._has_fix, self._accuracy_m = True, None
+        self._has_fix = True
+        self._accuracy_m: float | None = None
         self._gimbal: dict[str, float] = {}
         self._gimbal_follows_body = True
         self.fault: str | None = "nothing heard yet"

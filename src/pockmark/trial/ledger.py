@@ -100,8 +100,8 @@ class Ledger:
         flown = sa.select(*_FLOWN_NAME, _FLOWN.c.version)
         with self.store.database.reading() as connection:
             for plots, among in self._chunks(trial):
-                both = sa.union(query.where(among(captures)), flown.where(among(_FLOWN)))
-                rows = connection.execute(both)
+                both = query.where(among(captures)), flown.where(among(_FLOWN))
+                rows: sa.Result[Any] = connection.execute(sa.union(*both))
                 used |= {row.version for row in rows if not plots or self._owner(row) in plots}
         found = [version for version in self.versions if version.key in used]
         if len(found) > 1:

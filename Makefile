@@ -9,7 +9,7 @@ KIT ?= annotated-types ml-dtypes onnx onnx2torch opencv-python-headless pillow-h
 	protobuf pydantic simplejpeg typing-inspection
 GPU_PYTHON ?= $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
 
-.PHONY: setup demo lint test bench gpu-kit gpu-check gpu-rehearsal
+.PHONY: setup demo lint test bench installs gpu-kit gpu-check gpu-rehearsal
 
 setup: .venv/.ready
 
@@ -28,7 +28,7 @@ $(UV):
 # The newest SAHI needs numpy 2, and Triton needs numpy 1.
 .venv-sahi/.ready: | $(UV)
 	$(PYTHON) -m venv --without-pip .venv-sahi
-	$(UV) pip install --python .venv-sahi --compile-bytecode sahi ultralytics --editable .
+	$(UV) pip install --python .venv-sahi --compile-bytecode sahi supervision ultralytics --editable .
 	touch $@
 
 demo: .venv-demo/.ready
@@ -38,14 +38,19 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # Idle PyTorch threads would spin on the other worker's core.
 test: setup
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadfile -m "not slow and not real_time"
 	$(BIN)/pytest -m real_time
 
+ONLY ?= table jobs speed
 bench: setup .venv-sahi/.ready
 	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ONLY)
+
+installs: setup
+	$(BIN)/python tests/installs.py $(WHICH)
 
 gpu-kit: | $(UV)
 	rm -rf .gpu-kit

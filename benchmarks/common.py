@@ -1,5 +1,6 @@
 """Photos, clocks and printing for the benchmarks."""
 
+import json
 import os
 import subprocess
 import sys
@@ -49,6 +50,13 @@ def measured(command: list) -> tuple[float, float]:
         time.sleep(0.02)
     assert process.returncode == 0, command
     return time.perf_counter() - started, peak_kb * 1024 / 1e6
+
+
+def peer(mode: str, model: str | Path, photos: list[Path]) -> dict:
+    python, script = RUNS.parent / ".venv-sahi/bin/python", Path(__file__).with_name("peers.py")
+    return json.loads(
+        subprocess.check_output([python, script, mode, model, *photos]).splitlines()[-1]
+    )
 
 
 def row(name: str, figure: str) -> None:

@@ -14,7 +14,7 @@ from PIL import Image
 from common import LEAF, WEEVIL, NotRun, seconds
 from pockmark.bundle import load_bundle
 from pockmark.cores import usable_cores
-from pockmark.engine import Engine, LocalEngine, Observer, cpu_engine
+from pockmark.engine import Engine, cpu_engine
 from pockmark.errors import ServerError, UsageError
 from pockmark.gpu.agreement import MEAN_PIXEL_TOLERANCE, result_faults
 from pockmark.limits import MAX_BATCH
@@ -26,6 +26,7 @@ from pockmark.pipeline.tile import plan_tiles, tile_views
 from pockmark.render.dataset import encode, plan_shots
 from pockmark.render.leaf import photograph_leaf
 from pockmark.runtimes.decode import open_photo
+from pockmark.runtimes.local import LocalEngine, Observer
 from stages import stage_ms
 
 

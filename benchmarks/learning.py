@@ -13,7 +13,7 @@ from pockmark.render.dataset import plan_shots, write_dataset
 from support import ROOT, succeed
 
 
-def _trained(name: str, data: Path, assay: str, minutes: float) -> Path:
+def trained(name: str, data: Path, assay: str, minutes: float) -> Path:
     if not (out := RUNS / f"{name}-model").exists():
         started = time.monotonic()
         succeed("train", data, "--assay", assay, "--out", out, "--minutes", minutes)
@@ -21,7 +21,7 @@ def _trained(name: str, data: Path, assay: str, minutes: float) -> Path:
     return out
 
 
-def _to_learn_from(kind: str, count: int, seed: int) -> Path:
+def to_learn_from(kind: str, count: int, seed: int) -> Path:
     if not (folder := RUNS / kind).exists():
         write_dataset(folder, plan_shots(kind, count, seed=seed, megapixels=0.6))
     return folder
@@ -52,18 +52,18 @@ def few_leaves() -> None:
             copy_function=shutil.copyfile,
             dirs_exist_ok=True,
         )
-    _evaluate(_trained("few-leaves", few, "lesions", 10), held_out)
+    _evaluate(trained("few-leaves", few, "lesions", 10), held_out)
 
 
 def canopy() -> None:
     """100 rendered canopies, 10 minutes; on 40 others"""
-    bundle = _trained("canopy", _to_learn_from("canopy", 100, 202), "canopy", 10)
+    bundle = trained("canopy", to_learn_from("canopy", 100, 202), "canopy", 10)
     _evaluate(bundle, rendered("canopy", 40, 1))
 
 
 def plots() -> None:
     """300 rendered plots, 20 minutes; on 100 others"""
-    bundle = _trained("plot", _to_learn_from("plots", 300, 201), "plot-score", 20)
+    bundle = trained("plot", to_learn_from("plots", 300, 201), "plot-score", 20)
     _evaluate(bundle, rendered("plots", 100, 1))
 
 

@@ -1,19 +1,26 @@
-"""`make bench`, or `make bench ONLY="speed start"`."""
+"""`make bench` for the table, `make bench ONLY="speed start"` for others, or `ONLY=` for all."""
 
 import sys
 
 import accuracy
 import deployed
 import drone
+import jobs
 import learning
+import limits
 import speed
 import streaming
+import table
 import trials
 from common import NotRun
 from pockmark.cores import usable_cores
 from pockmark.runtimes.openvino_runtime import cpu_name
 
 BENCHMARKS = {
+    "table": table.photos,
+    "jobs": jobs.against_floors,
+    "tenfold": jobs.tenfold,
+    "limits": limits.from_both_sides,
     "speed": speed.against_sahi,
     "triton": speed.through_triton,
     "start": speed.start,

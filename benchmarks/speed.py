@@ -1,6 +1,5 @@
 """Time and memory on a CPU."""
 
-import json
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ from statistics import median
 import numpy as np
 import psutil
 
-from common import LEAF, POCKMARK, RUNS, WEEVIL, real, rendered, row, seconds
+from common import LEAF, POCKMARK, WEEVIL, peer, real, rendered, row, seconds
 from pockmark import Scanner
 from pockmark.bundle import load_bundle
 from pockmark.cores import usable_cores
@@ -25,12 +24,6 @@ from stages import stage_ms
 from support import labels_in
 
 
-def sahi(mode: str, confidence: float, photos: list[Path]) -> dict:
-    python, peer = RUNS.parent / ".venv-sahi/bin/python", Path(__file__).with_name("sahi_peer.py")
-    output = subprocess.check_output([python, peer, mode, str(confidence), *photos], text=True)
-    return json.loads(output.splitlines()[-1])
-
-
 def seconds_a_photo(scanner: Scanner, files: list) -> float:
     return seconds(lambda: list(scanner.scan_files(files))) / len(files)
 
@@ -38,23 +31,27 @@ def seconds_a_photo(scanner: Scanner, files: list) -> float:
 def against_sahi() -> None:
     """seconds a photo on `tubers` (23 MP), from file to marks, with models loaded"""
     files, scanner = find_photos([real("tubers")]), Scanner(WEEVIL)
-    paths, confidence = [file.path for file in files], load_bundle(WEEVIL).manifest.confidence
+    paths = [file.path for file in files]
     tiles = np.mean([result["tiles"] for result in scanner.scan_files(files)])
     folder = median(seconds_a_photo(scanner, files) for _ in range(5))
     single = np.mean([seconds(partial(scanner.scan, path)) for path in paths])
     row(f"pockmark, the folder ({tiles:.0f} tiles a photo)", f"{folder:.3f}")
     row("pockmark, one photo at a time", f"{single:.3f}")
-    for mode, what in (("installed", "as installed"), ("fastest", "with our INT8 detector")):
-        peer = sahi(mode, confidence, paths)
-        ratios = f"{peer['seconds'] / folder:.1f} and {peer['seconds'] / single:.1f} times ours"
-        row(f"SAHI {peer['version']} {what}", f"{peer['seconds']:.3f}  {ratios}")
+    for mode, what in (
+        ("installed", "SAHI {} as installed"),
+        ("fastest", "SAHI {} with our INT8 detector"),
+        ("supervision", "supervision {} with our INT8 detector"),
+    ):
+        found = peer(mode, WEEVIL, paths)
+        ratios = f"{found['seconds'] / folder:.1f} and {found['seconds'] / single:.1f} times ours"
+        row(what.format(found["version"]), f"{found['seconds']:.3f}  {ratios}")
 
     # Without lines and near the working scale, since SAHI knows neither sections nor scale.
     labels = labels_in(rendered("whole", 60, 1.5))
     paths = [photo.path for photo in labels.photos]
     for name, results in (
         ("pockmark", list(scanner.scan_all(paths))),
-        ("SAHI", sahi("fastest", confidence, paths)["results"]),
+        ("SAHI", peer("fastest", WEEVIL, paths)["results"]),
     ):
         pairs = zip(labels.photos, results, strict=True)
         matches = [match(photo, result["marks"], labels.classes) for photo, result in pairs]

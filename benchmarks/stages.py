@@ -7,10 +7,10 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from unittest.mock import patch
 
-from pockmark.engine import LocalEngine, Observer
 from pockmark.manifest import Manifest
 from pockmark.options import Options
 from pockmark.pipeline.observe import Networks
+from pockmark.runtimes.local import LocalEngine, Observer
 
 _ON_THE_HOST = {
     "pockmark.pipeline.observe.find_organs": "outline organs",
@@ -19,7 +19,7 @@ _ON_THE_HOST = {
     "pockmark.pipeline.detect.tile_views": "mask tiles",
     "pockmark.pipeline.observe.detect": "sift detections",
     "pockmark.pipeline.measure.merge": "merge",
-    "pockmark.engine.conclude": "measure",
+    "pockmark.runtimes.local.conclude": "measure",
 }
 
 

@@ -55,7 +55,7 @@ def whole_trial() -> None:
     row("heritability", f"{ranking['heritability']:.2f}")
 
 
-def _fill(folder: Path, photo: bytes) -> None:
+def fill(folder: Path, photo: bytes, trials: int = TRIALS) -> None:
     """Straight into the tables, with 50 marks a photo. Every row points at one 24 MP file."""
     results = [made_up(count, size_wh=(6000, 4000)) for count in range(30, 71)]
     texts = [(json.dumps(result), json.dumps(figures_of(result, None))) for result in results]
@@ -64,7 +64,7 @@ def _fill(folder: Path, photo: bytes) -> None:
     [file] = [path.relative_to(folder).as_posix() for path in folder.glob("photos/*/*")]
     sheet = ["trial,plot,genotype,replication"]
     with Store(folder) as store, store.database.writing() as connection:
-        for trial in range(TRIALS):
+        for trial in range(trials):
             rows = []
             for plot in range(GENOTYPES * REPLICATIONS):
                 name = {
@@ -117,7 +117,7 @@ def large_store() -> None:
     )
     if not (store / "samples.csv").exists():
         shutil.rmtree(store, ignore_errors=True)
-        _fill(store, photo)
+        fill(store, photo)
     given = [store, "--samples", store / "samples.csv"]
     for format in ("csv", "xlsx", "breedbase"):
         row(

@@ -7,13 +7,13 @@ import time
 
 import pytest
 
-from pockmark.engine import LocalEngine
 from pockmark.errors import ScanError
 from pockmark.ingest.config import load_config
 from pockmark.ingest.daemon import run_daemon
 from pockmark.ingest.monitor import Monitor
 from pockmark.render.leaf import photograph_leaf
 from pockmark.render.video import qr_code
+from pockmark.runtimes.local import LocalEngine
 from rig import kill_at_random
 from support import (
     LEAF,

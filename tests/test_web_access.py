@@ -5,6 +5,7 @@ import httpx
 import pytest
 
 from browsing import web
+from pockmark.bundle import SHIPPED
 from pockmark.web.access import MAX_WRONG_PASSWORDS
 from stores import put
 from support import assert_one_line, call, json_lines, leaf_photo, need, succeed
@@ -69,6 +70,11 @@ def test_bad_requests_name_their_cause(bench, method, path, body, words):
     reply = client.request(method, path.format(id=capture_id), content=body, headers=OURS)
     assert reply.status_code == 400
     assert words in reply.json()["error"]
+
+
+def test_a_model_s_name_is_never_taken_for_a_folder_of_the_server(bench):
+    reply = bench.get("/download/csv", params={"model": str(SHIPPED / "leaf-spot")})
+    assert (reply.status_code, "no result from the model '/" in reply.text) == (400, True)
 
 
 def test_an_oversized_upload_is_refused_unread(bench):

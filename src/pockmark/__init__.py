@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 from pockmark.errors import AccessError, BundleError, PockmarkError, ServerError, UsageError
 from pockmark.result import Result
+from pockmark.version import __version__
 
 if TYPE_CHECKING:
     from pockmark.scanner import Scanner, scan
 
-__version__ = "0.2.0"
 __all__ = [
     "AccessError",
     "BundleError",
@@ -17,6 +17,7 @@ __all__ = [
     "Scanner",
     "ServerError",
     "UsageError",
+    "__version__",
     "scan",
 ]
 

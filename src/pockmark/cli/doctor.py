@@ -8,12 +8,12 @@ from contextlib import closing
 from functools import partial
 from importlib.metadata import version
 
-from pockmark import __version__
 from pockmark.bundle import load_bundle, shipped_names
 from pockmark.cli import FAILED, OK
 from pockmark.cores import usable_cores
 from pockmark.errors import PockmarkError, ServerError
 from pockmark.extras import DRONE_MODULES, SERVICE_MODULES, WEB_MODULES, require
+from pockmark.version import __version__
 
 _SHARED_MEMORY_MB = 512
 

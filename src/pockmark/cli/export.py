@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pockmark.cli import OK, say
 from pockmark.cli.output import opened
-from pockmark.cli.samples import say_what_is_amiss, setup_of
+from pockmark.cli.samples import model_named, say_what_is_amiss, setup_of
 from pockmark.errors import UsageError
 from pockmark.store.search import find
 from pockmark.store.store import Store
@@ -18,6 +18,7 @@ from pockmark.trial.versions import stored_versions
 
 def run(args: Namespace) -> int:
     out: Path | None = args.out
+    args.model = model_named(args)
     if out and args.samples and out.resolve() == args.samples.resolve():
         raise UsageError("--out names the sample sheet")
     with Store(args.store) as store:

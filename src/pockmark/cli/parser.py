@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 
-from pockmark import __version__
 from pockmark.cli import drone_arguments, site_arguments, training_arguments, trial_arguments
 from pockmark.cli.values import MODEL_HELP, add_engine, between
+from pockmark.version import __version__
 
 
 def make_parser() -> ArgumentParser:

@@ -6,7 +6,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from pockmark.cli import OK, say
-from pockmark.cli.samples import say_what_is_amiss, setup_of
+from pockmark.cli.samples import model_named, say_what_is_amiss, setup_of
 from pockmark.extras import require
 from pockmark.report.table import aligned, printable
 from pockmark.store.store import Store
@@ -27,7 +27,9 @@ def run(args: Namespace) -> int:
 
     with Store(args.store) as store:
         setup = setup_of(store, args)
-        selection = Selection.of(setup.ledger(store, args.model), args.trial, setup.blank_model())
+        selection = Selection.of(
+            setup.ledger(store, model_named(args)), args.trial, setup.blank_model()
+        )
         trait = selection.trait(args.trait)
         for number, trial in enumerate(selection.versions, 1):
             samples = list(selection.samples(trial))

@@ -3,11 +3,19 @@
 from argparse import Namespace
 from collections import Counter
 
+from pockmark.bundle import load_bundle, names_a_folder
 from pockmark.cli import say
 from pockmark.report.table import printable
 from pockmark.store.store import Store
 from pockmark.trial.ledger import Ledger
 from pockmark.trial.setup import Setup
+
+
+def model_named(args: Namespace) -> str | None:
+    """Only a command may name a folder: a page's visitor must not reach the server's files."""
+    return (
+        load_bundle(args.model).digest if args.model and names_a_folder(args.model) else args.model
+    )
 
 
 def setup_of(store: Store, args: Namespace) -> Setup:

@@ -5,7 +5,6 @@ import re
 from functools import partial
 from typing import Literal, TypeAlias
 
-from pockmark import __version__
 from pockmark.bundle import Bundle
 from pockmark.cache import cached
 from pockmark.errors import EngineError, UnsupportedNetwork
@@ -15,6 +14,7 @@ from pockmark.limits import MAX_BATCH
 from pockmark.manifest import Role
 from pockmark.runtimes.half import to_half
 from pockmark.runtimes.quantize import FOR_TENSORRT, has_ranges, quantize
+from pockmark.version import __version__
 
 log = logging.getLogger(__name__)
 

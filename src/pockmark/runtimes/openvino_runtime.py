@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from pockmark import __version__
 from pockmark.bundle import Bundle
 from pockmark.cache import cached
 from pockmark.cores import usable_cores
@@ -15,6 +14,7 @@ from pockmark.errors import BundleError, PockmarkError
 from pockmark.manifest import Role
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.observe import Networks
+from pockmark.version import __version__
 
 # Importing OpenVINO reports to its maker unless this package is missing.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]

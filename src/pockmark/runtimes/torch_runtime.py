@@ -3,7 +3,6 @@
 import torch
 
 from pockmark.bundle import Bundle
-from pockmark.engine import LocalEngine, Observer, Shot
 from pockmark.errors import ScanError, UsageError
 from pockmark.limits import MAX_BATCH
 from pockmark.manifest import Role
@@ -11,6 +10,7 @@ from pockmark.options import Options
 from pockmark.pipeline.observe import Networks
 from pockmark.result import Result
 from pockmark.runtimes.half import to_half
+from pockmark.runtimes.local import LocalEngine, Observer, Shot
 from pockmark.runtimes.torch_network import TorchNetwork
 from pockmark.runtimes.torch_pixels import TorchDecoder
 

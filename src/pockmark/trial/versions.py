@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from pockmark.bundle import load_bundle, names_a_folder
 from pockmark.errors import UsageError
 from pockmark.result import ModelInfo
 from pockmark.store.store import Store
@@ -32,15 +31,14 @@ class Version:
 
 
 def stored_versions(store: Store, model: str | None = None) -> list[Version]:
-    """The oldest first. `model` is a name, a folder or a digest's start, with or without `@0.4`."""
+    """The oldest first. `model` is a name or a digest's start, with or without `@0.4`."""
     with store.database.reading() as connection:
         rows = connection.execute(sa.select(models).order_by(models.c.first_used_at)).all()
     versions = [Version(row.version, json.loads(row.info)) for row in rows]
     versions = [version for version in versions if version.info["digest"]]
     if model is None:
         return versions
-    wanted = load_bundle(model).digest if names_a_folder(model) else model
-    if not (named := [version for version in versions if version.is_named(wanted)]):
+    if not (named := [version for version in versions if version.is_named(model)]):
         held = ", ".join(map(str, versions)) or "none"
         raise UsageError(f"{store.folder} has no result from the model {model!r}: it has {held}")
     return named

@@ -9,7 +9,7 @@ import jinja2
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
-from pockmark.engine import Engine, Shot
+from pockmark.engine import Engine
 from pockmark.errors import PhotoError
 from pockmark.ingest.monitor import Monitor
 from pockmark.options import Options
@@ -19,6 +19,7 @@ from pockmark.pipeline.qr import read_qr_codes
 from pockmark.report.picture import CLASS_COLOURS
 from pockmark.result import ModelInfo, Result, headline
 from pockmark.runtimes.decode import open_photo
+from pockmark.runtimes.local import Shot
 from pockmark.runtimes.video_views import still_of
 from pockmark.store.store import Store, version_key
 from pockmark.trial.ledger import Ledger

@@ -1,6 +1,6 @@
-"""Runs SAHI, in its own environment, and prints its times and marks as JSON.
+"""Runs SAHI or supervision, in their own environment, and prints its times and marks as JSON.
 
-sahi_peer.py installed|fastest CONFIDENCE PHOTO...
+peers.py installed|fastest|supervision MODEL PHOTO...
 """
 
 import json
@@ -11,13 +11,14 @@ import time
 
 os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
 
+import cv2
 import numpy as np
 import sahi
+import supervision
 from sahi.models.base import DetectionModel
 from sahi.predict import get_sliced_prediction
 from sahi.prediction import ObjectPrediction
 
-from common import WEEVIL
 from pockmark.bundle import load_bundle
 from pockmark.pipeline.boxes import suppress
 from pockmark.pipeline.detect import SAME_MARK_IOU
@@ -30,7 +31,7 @@ class OurDetector(DetectionModel):
     """Our weights at our precision on all cores, which is faster than any backend of SAHI's own."""
 
     def load_model(self):
-        bundle = load_bundle(WEEVIL)
+        bundle = load_bundle(self.model_path)
         self.model, self.names = load_network(bundle, "detector"), bundle.manifest.classes
 
     def perform_batch_inference(self, images):
@@ -73,33 +74,61 @@ def as_installed(confidence):
         )
 
 
-def main(mode, confidence, *photos):
+def with_sahi(mode, bundle):
+    confidence = bundle.manifest.confidence
     if mode == "installed":
-        model, options = as_installed(float(confidence)), {}
+        model, options = as_installed(confidence), {}
     else:
-        model = OurDetector(confidence_threshold=float(confidence), device="cpu")
+        model = OurDetector(str(bundle.folder), confidence_threshold=confidence, device="cpu")
         options = {"batch_size": 64, "perform_standard_pred": False}
-    get_sliced_prediction(np.zeros((800, 800, 3), np.uint8), model, **SLICE, **options)
-    started = time.perf_counter()
-    found = [
-        get_sliced_prediction(photo, model, **SLICE, **options).object_prediction_list
-        for photo in photos
-    ]
-    seconds = (time.perf_counter() - started) / len(photos)
-    results = [
-        {
-            "marks": [
-                {"xyxy": p.bbox.to_xyxy(), "class": p.category.name, "confidence": p.score.value}
-                for p in marks
-            ]
-        }
-        for marks in found
-    ]
-    print(
-        json.dumps(
-            {"version": sahi.__version__, "seconds": seconds, "results": results}, default=float
+
+    def scan(photo):
+        found = get_sliced_prediction(photo, model, **SLICE, **options).object_prediction_list
+        return [(p.bbox.to_xyxy(), p.category.name, p.score.value) for p in found]
+
+    return scan
+
+
+def with_supervision(bundle):
+    """InferenceSlicer at its fastest: our network, in batches, at SAHI's overlap."""
+    network, manifest = load_network(bundle, "detector"), bundle.manifest
+
+    def detect(slices):
+        tiles = np.zeros((len(slices), 384, 384, 3), np.uint8)
+        for tile, own in zip(tiles, slices, strict=True):
+            tile[: own.shape[0], : own.shape[1]] = own
+        kept = (rows[rows[:, 4] >= manifest.confidence] for rows in network(tiles)["detections"])
+        kept = (rows[suppress(rows[:, :4], rows[:, 4], SAME_MARK_IOU)] for rows in kept)
+        return [
+            supervision.Detections(r[:, :4], confidence=r[:, 4], class_id=r[:, 5].astype(int))
+            for r in kept
+        ]
+
+    slicer = supervision.InferenceSlicer(detect, slice_wh=384, overlap_wh=77, batch_size=64)
+
+    def scan(photo):
+        found = slicer(cv2.imread(photo, cv2.IMREAD_COLOR_RGB))
+        names = [manifest.classes[at] for at in found.class_id] if len(found) else []
+        return list(
+            zip(found.xyxy.tolist(), names, found.confidence if len(found) else [], strict=True)
         )
-    )
+
+    return scan
+
+
+def main(mode, model, *photos):
+    bundle, is_sahi = load_bundle(model), mode != "supervision"
+    scan = with_sahi(mode, bundle) if is_sahi else with_supervision(bundle)
+    with tempfile.TemporaryDirectory() as folder:
+        cv2.imwrite(f"{folder}/warm.jpg", np.zeros((800, 800, 3), np.uint8))
+        scan(f"{folder}/warm.jpg")
+    started = time.perf_counter()
+    found = [scan(photo) for photo in photos]
+    seconds = (time.perf_counter() - started) / len(photos)
+    keys = ("xyxy", "class", "confidence")
+    results = [{"marks": [dict(zip(keys, own, strict=True)) for own in marks]} for marks in found]
+    version = (sahi if is_sahi else supervision).__version__
+    print(json.dumps({"version": version, "seconds": seconds, "results": results}, default=float))
 
 
 if __name__ == "__main__":

@@ -4,8 +4,6 @@ include: [build/tritons.compose.yml]
 
 x-app: &app
   extends: {file: build/base.compose.yml, service: hardened}
-  image: pockmark-app:0.2.0
-  pull_policy: build
   build: {context: ., dockerfile: build/app.Dockerfile}
   user: "1000:1000"
   init: true

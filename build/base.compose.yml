@@ -9,8 +9,6 @@ services:
 
   triton:
     extends: hardened
-    image: pockmark-triton:0.2.0
-    pull_policy: build
     build: {context: .., dockerfile: build/Dockerfile}
     user: "1000:1000"
     init: true

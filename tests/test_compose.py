@@ -51,7 +51,8 @@ def test_the_gpu_service_differs_from_the_tested_one_only_in_its_device(site):
 def test_every_service_is_pinned_watched_and_shut_in(site, profile):
     project = compose(site.parent, f"--profile={profile}", "--profile=monitoring")
     for name, service in project["services"].items():
-        assert re.search(r":v?\d+\.\d+", service["image"])
+        image = service.get("image") or (ROOT / service["build"]["dockerfile"]).read_text()
+        assert re.search(r"(?m)^(FROM \S+:|ARG TRITON_TAG=|\S+:v?)\d+\.\d+", image)
         assert service["user"].partition(":")[0] not in ("", "0", "root")
         assert bool(service.get("ports")) == (name == "gateway")
         assert ("outside" in service["networks"]) == (name in ("gateway", "ingest"))

@@ -73,7 +73,7 @@ def test_bad_requests_name_their_cause(bench, method, path, body, words):
 
 
 def test_a_model_s_name_is_never_taken_for_a_folder_of_the_server(bench):
-    reply = bench.get("/download/csv", params={"model": str(SHIPPED / "leaf-spot")})
+    reply = bench[0].get("/download/csv", params={"model": str(SHIPPED / "leaf-spot")})
     assert (reply.status_code, "no result from the model '/" in reply.text) == (400, True)
 
 

@@ -1,6 +1,6 @@
 """What matching and the map need of each frame, kept so that a flight is decoded once.
 
-They lie in the store's `previews/`, which may be deleted at any time.
+They lie in the store's `previews/`, and are made again if they are lost.
 """
 
 import io

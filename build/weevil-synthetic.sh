@@ -21,7 +21,11 @@ sections 170 110 2.5 1
 whole 450 111 2.5 1
 SETS
 
-pockmark train runs/roots/* --assay holes --out runs/weevil-synthetic \
-  --organ-size 560 --minutes 130 --segmenter-minutes 44 \
-  --credit "Roots and tubers drawn by pockmark render, with and without marker lines. It has seen no
-real photo. The recipe is build/weevil-synthetic.sh."
+pockmark train runs/roots/* --assay holes --out runs/root-segmenter \
+  --organ-size 560 --minutes 46 --segmenter-minutes 44
+
+pockmark train runs/roots/{sections110,whole111} --assay holes --out runs/weevil-synthetic \
+  --from runs/root-segmenter --segmenter-minutes 0 --network yolo12n-narrow \
+  --organ-size 560 --minutes 55 --credit "Roots and tubers drawn by pockmark render, with and without marker lines. It has seen no
+real photo. The segmenter learned from 4,581 photos, among which are those scored below.
+The recipe is build/weevil-synthetic.sh."

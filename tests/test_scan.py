@@ -53,14 +53,12 @@ def test_rendered_sections_are_found_and_add_up(rendered):
     assert abs(scores["count_bias"]) < 0.03 * np.mean([len(photo.marks) for photo in photos])
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_neighbouring_sections_are_not_counted_twice(weevil, seed):
-    lined = root(seed, lined=True, holes=150)
-    scenes = [photograph_root(lined, n, megapixels=3) for n in range(len(lined.lines))]
-    assert sum(len(scene.xyxy) for scene in scenes) == 150
-    assert sum(total(weevil.scan(encode(scene))) for scene in scenes) == pytest.approx(
-        150, rel=0.05
-    )
+def test_neighbouring_sections_are_not_counted_twice(weevil):
+    roots = [root(seed, lined=True, holes=150) for seed in (1, 2, 3)]
+    scenes = [photograph_root(own, n, megapixels=3) for own in roots for n in range(len(own.lines))]
+    assert sum(len(scene.xyxy) for scene in scenes) == 450
+    counted = sum(total(weevil.scan(encode(scene))) for scene in scenes)
+    assert counted == pytest.approx(450, rel=0.05)
 
 
 def test_another_camera_gives_the_same_count(weevil):

@@ -155,8 +155,8 @@ def test_serve_listens_on_loopback_alone_and_leaves_nothing(stop, monkeypatch):
         assert serve.wait(30) == (-stop if stop == signal.SIGKILL else 0)
     wait_for(lambda: not any(map(is_alive, family)))
     assert not list(Path("/dev/shm").glob(f"{prefix}*"))
-    monkeypatch.setattr(remote.engine, "_retry_for_s", 0.3)
-    with pytest.raises(ServerError, match="lost the server"):
+    monkeypatch.setitem(remote.engine._patience, "retry_for_s", 0.3)
+    with pytest.raises(ServerError, match="no Triton server answers"):
         remote.scan(leaf_photo())
 
 
@@ -171,7 +171,7 @@ def test_serve_refuses_in_one_line(tmp_path):
     need("pytriton")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert_one_line(run("serve", "--model", LEAF, "--port", taken.getsockname()[1]), "in use")
-    assert_one_line(run("serve", "--model", LEAF, "--host", "127.0.0.2"), "127.0.0.1 only")
+    assert_one_line(run("serve", "--model", LEAF, "--host", "192.0.2.1"), "loopback only")
     twin = edited_bundle(tmp_path / LEAF, lambda manifest: None)
     assert_one_line(run("serve", "--model", LEAF, "--model", twin, "--port", 0), "two different")
 

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from pockmark.build.architectures import DEFAULTS, choose_architecture
+from pockmark.build.architectures import DEFAULTS, choose_architecture, family_of
 from pockmark.bundle import Bundle
 from pockmark.labels.labelset import LabelledPhoto, LabelSet
 from pockmark.labels.read import Reading
@@ -42,7 +42,12 @@ class Recipe:
 
     @property
     def architectures(self) -> list[str]:
-        wanted = self.networks or (DEFAULTS[self.assay],)
+        """By default that of the bundle to start from, whose weights fit no other."""
+        usual, known = DEFAULTS[self.assay], self.start and self.start.manifest
+        if known and known.assay == self.assay:
+            own = known.networks[known.main_role].architecture
+            usual = own if family_of(own) == "yolo" else usual
+        wanted = self.networks or (usual,)
         return list(dict.fromkeys(choose_architecture(name, self.assay) for name in wanted))
 
 

@@ -74,7 +74,5 @@ def find_triton(*, host: str = LOOPBACK, tensorrt: bool = False) -> Triton:
     if tensorrt and not (triton.root / "backends" / "tensorrt").is_dir():
         raise ServerError("this Triton has no TensorRT backend: a GPU server runs in the container")
     if triton.from_wheel and not is_loopback(host):
-        raise ServerError(
-            f"this Triton is safe on {LOOPBACK} only: on a network, use the container"
-        )
+        raise ServerError("this Triton is safe on loopback only: on a network, use the container")
     return triton

@@ -150,7 +150,7 @@ JOBS = {job.__name__: job for job in (plain, server, web, drone, service, train,
 def main(names):
     with tempfile.TemporaryDirectory() as built:
         subprocess.run([UV, "build", "--quiet", "--wheel", "--out-dir", built, ROOT], check=True)
-        wheel, git = next(Path(built).glob("*.whl")).as_uri(), f"git+{ROOT.as_uri()}"
+        wheel, git = next(Path(built).glob("*.whl")).as_uri(), f"git+file://localhost{ROOT}"
         for name in names or JOBS:
             extra = f"[{name}]" * (name != "plain")
             for source, numpy in (

@@ -305,6 +305,12 @@ def test_what_files_lack_comes_from_the_user_and_heading_from_the_pictures(tmp_p
         assert np.degrees(frame.camera.stance[3]) % 360 == pytest.approx(70, abs=5)
 
 
+def test_a_field_below_the_take_off_needs_its_height(tmp_path):
+    card = card_of(tmp_path / "card", one_line(3), recorded=lambda a: replace(a, height=-4))
+    assert "below take-off: if so, give --height" in add(tmp_path, card).stderr
+    assert add(tmp_path, card, "--height", one_line()[0].height).returncode == 0
+
+
 def test_a_bundle_that_knows_no_scale_counts_no_flight(tmp_path):
     unscaled = edited_bundle(
         tmp_path / "own", lambda m: m["working_scale"].pop("mm_per_px"), CANOPY

@@ -20,6 +20,7 @@ import pytest
 import urllib3
 from tritonclient.grpc import service_pb2
 
+from browsing import chromium, visit
 from pockmark import AccessError, Scanner
 from pockmark.bundle import load_bundle
 from pockmark.names import Name
@@ -136,6 +137,18 @@ def test_the_pages_are_for_web_tokens_and_a_revoked_token_stops_working(stack):
             for _ in range(3):  # a call that was already on its way may pass
                 connected.scan(leaf_photo())
     assert scanner(stack, new).scan(leaf_photo())["status"] == "ok"
+
+
+def test_a_browser_works_through_the_gateway(stack):
+    login = {"http_credentials": {"username": "anyone", "password": stack.admin}}
+    with (
+        chromium() as browser,
+        visit(browser, stack.gateway, login | {"ignore_https_errors": True}) as page,
+    ):
+        page.goto("/")
+        photo = {"name": "browsed.jpg", "mimeType": "image/jpeg", "buffer": leaf_photo(8)}
+        page.locator("[type=file]").last.set_input_files(photo)
+        page.locator("h1", has_text="browsed").wait_for()
 
 
 def test_every_client_speaks_tls_with_a_token(stack, leaf, tmp_path, monkeypatch):

@@ -27,7 +27,7 @@ class Backdrop:
         self._store = flight.store
         # Where nothing could be counted, users still need to see what was flown.
         self.frames = flight.owners or [frame for frame in flight.frames if frame.camera][:500]
-        self._cells = [f.cell or f.camera.footprint() for f in self.frames if f.camera]
+        self._cells = [f.cell or f.camera.footprint(0.01) for f in self.frames if f.camera]
         self._tree = shapely.STRtree(self._cells)
         self.bounds = shapely.total_bounds(self._cells).tolist() if self._cells else None
 

@@ -69,7 +69,7 @@ class Ground:
                 footprint = self._prints[index]
                 taken = [self.cells[at] for at in self._tree.query(footprint) if at in self.cells]
                 free = polygons_in(footprint.difference(_joined(taken), grid_size=_GRID_M))
-                free = [piece for piece in free if piece.length < 2000 * piece.area]
+                free = [piece for piece in free if not _is_a_sliver(piece, footprint)]
                 left[index] = sum(piece.area for piece in free) / footprint.area
                 is_owner = index in self.cells
                 if is_owner or left[index] > least:
@@ -82,6 +82,11 @@ class Ground:
 
 def _joined(pieces: list[Any]) -> Any:
     return shapely.union_all(pieces, grid_size=_GRID_M)
+
+
+def _is_a_sliver(piece: Any, footprint: Any) -> bool:
+    """A pixel or so wide, which no scan could make anything of."""
+    return bool(piece.area / piece.length < 2e-3 * footprint.area / footprint.length)
 
 
 def _is_worth(piece: Any, footprint: Any) -> bool:

@@ -23,7 +23,7 @@ from pockmark.errors import PhotoError, ServerError, StoreError, UsageError
 from pockmark.options import Options
 from pockmark.parallel import ordered_map
 from pockmark.pipeline.regions import polygons_in
-from pockmark.pose import STRAIGHT_DOWN_DEG, USUAL_ACCURACY_M, Pose, focal_px
+from pockmark.pose import STRAIGHT_DOWN_DEG, USUAL_ACCURACY_M, Mounting, Pose, focal_px
 from pockmark.result import Result
 from pockmark.store.store import Store, options_key, version_key
 from pockmark.store.tables import captures, figures, results
@@ -78,7 +78,7 @@ def _look_over(
 ) -> tuple[list[tuple[Frame, Pose, tuple[int, int]]], dict[str, float]]:
     """The frames that can be placed, each with its full pose and its size; and their sharpness."""
     frames, usable, sharpness = flight.frames, [], {}
-    poses = with_headings([frame.pose.filled_from(flight.plan.mounting) for frame in frames])
+    poses = with_headings([_completed(frame.pose, flight.plan.mounting) for frame in frames])
 
     def look(at: int) -> tuple[tuple[int, int], float] | str:
         if fault := _fault_of(poses[at]):
@@ -101,6 +101,14 @@ def _look_over(
     return usable, sharpness
 
 
+def _completed(pose: Pose, mounting: Mounting) -> Pose:
+    """Over a field that lies below the take-off, the recorded height says nothing."""
+    is_useless = mounting.height_m and (pose.height_m or 0) < _LEAST_HEIGHT_M
+    return (pose.model_copy(update={"height_m": None}) if is_useless else pose).filled_from(
+        mounting
+    )
+
+
 def _fault_of(pose: Pose) -> str | None:
     if not pose.has_position:
         return "it has no position"
@@ -111,7 +119,9 @@ def _fault_of(pose: Pose) -> str | None:
     if pose.height_m is None:
         return "its height above the ground is not recorded: give --height, or height_m"
     return (
-        "it was taken on the ground, or below take-off" if pose.height_m < _LEAST_HEIGHT_M else None
+        "it was taken on the ground, or below take-off: if so, give --height"
+        if pose.height_m < _LEAST_HEIGHT_M
+        else None
     )
 
 

@@ -15,6 +15,8 @@ import simplejpeg
 
 from common import LEAF, POCKMARK, WEEVIL, row
 from flights import CANOPY
+from pockmark.bundle import load_bundle
+from pockmark.limits import MAX_TILES
 from pockmark.render.field import to_lon_lat
 from stores import put, root_of
 from support import ROOT, edited_bundle, leaf_photo, root_photo, root_scene, unlimited
@@ -56,14 +58,16 @@ def _cases(folder: Path) -> dict[str, Callable[[int], list]]:
         return ["scan", file("p.jpg", simplejpeg.encode_jpeg(rgb, 70)), "--model", WEEVIL]
 
     def tiles(over: int) -> list:
-        photo = file("p.jpg", root_photo())
+        photo, manifest = file("p.jpg", root_photo()), load_bundle(WEEVIL).manifest
+        most_px = MAX_TILES * (manifest.tile_px - manifest.overlap_px) ** 2
+        zoom = (most_px * (0.9 + 0.2 * over) / root_scene().organs[0].area) ** 0.5
         return [
             "scan",
             photo,
             "--model",
             folder / "any",
             "--mm-per-px",
-            5 + over,
+            zoom * manifest.working_scale.mm_per_px,
             "--confidence",
             0.99,
         ]

@@ -100,7 +100,9 @@ def with_supervision(bundle):
         kept = (rows[rows[:, 4] >= manifest.confidence] for rows in network(tiles)["detections"])
         kept = (rows[suppress(rows[:, :4], rows[:, 4], SAME_MARK_IOU)] for rows in kept)
         return [
-            supervision.Detections(r[:, :4], confidence=r[:, 4], class_id=r[:, 5].astype(int))
+            supervision.Detections(
+                r[:, :4].clip(0, 384), confidence=r[:, 4], class_id=r[:, 5].astype(int)
+            )
             for r in kept
         ]
 

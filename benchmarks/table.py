@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -68,9 +68,19 @@ def _rows() -> list[tuple[str, str | Path, Path]]:
     def shot(kind: str):
         return next(plan_shots(kind, 1, seed=_SEED, megapixels=6)).take().rgb
 
+    @cache
+    def leaves():
+        """The held-out real leaves that have lesions, from the fewest to the most."""
+        files = find_photos([real("coffee-leaves/images/val")])
+        counts = [len(result["marks"]) for result in Scanner(LEAF).scan_files(files)]
+        return [files[at].path for at in np.argsort(counts) if counts[at]]
+
     def leaf():
-        return simplejpeg.decode_jpeg(
-            find_photos([real("coffee-leaves/images/val")])[7].path.read_bytes()
+        return simplejpeg.decode_jpeg(leaves()[len(leaves()) // 2].read_bytes())
+
+    def many_leaves():
+        return np.tile(
+            simplejpeg.decode_jpeg(leaves()[-1].read_bytes(), min_width=1024), (16, 9, 1)
         )
 
     plots = trained("plot", to_learn_from("plots", 300, 201), "plot-score", 20)
@@ -85,16 +95,23 @@ def _rows() -> list[tuple[str, str | Path, Path]]:
         for size in (1, 12, 24, 100)
     ]
     field = _saved("field", lambda: Field(5, 3, seed=_SEED, mm_per_px=1.55).rgb)
-    # Not every interface takes a scale, so this copy is told the field's size instead.
-    if not (wide := INPUTS / "canopy-field").exists():
-        edited_bundle(wide, lambda m: m["working_scale"].update(organ_size_px=5620), CANOPY)
-    return [
-        *rows[:4],
+    rows += [
         ("holes", WEEVIL, riddled_tray(5000)),
-        *rows[4:12],
-        ("canopy", wide, field),
-        *rows[12:],
+        ("lesions", _for_a_whole_scene(LEAF, 7000), _saved("leaves", many_leaves)),
+        ("canopy", _for_a_whole_scene(CANOPY, 5620), field),
     ]
+    order = [assay for assay, _, _ in assays]
+    return sorted(rows, key=lambda own: order.index(own[0]))
+
+
+def _for_a_whole_scene(model: str, size_px: int) -> Path:
+    """Not every interface takes a scale, so this copy is told the scene's size instead."""
+
+    def edit(manifest: dict) -> None:
+        manifest["segmenter"], manifest["working_scale"]["organ_size_px"] = None, size_px
+
+    folder = INPUTS / f"{model}-scene"
+    return folder if folder.exists() else edited_bundle(folder, edit, model)
 
 
 def _through_cli(model, folder: Path) -> float:

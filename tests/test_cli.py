@@ -192,6 +192,19 @@ def test_render_writes_its_truth_and_never_overwrites(tmp_path):
     assert_one_line(call("render", tmp_path / "a"), "not an empty folder")
 
 
+def test_the_first_use_of_a_network_by_two_threads_does_not_hang():
+    """OpenVINO's bindings can deadlock then. Threads that switch this often bring it out."""
+    code = (
+        "import sys, numpy; sys.setswitchinterval(1e-6)\n"
+        "from pockmark.bundle import load_bundle\n"
+        "from pockmark.runtimes.openvino_runtime import load_network\n"
+        "network = load_network(load_bundle('weevil-synthetic'), 'detector')\n"
+        "print(len(network(numpy.zeros((4, 384, 384, 3), 'uint8'))['detections']))"
+    )
+    for _ in range(8):
+        assert subprocess.check_output([sys.executable, "-c", code], timeout=60) == b"4\n"
+
+
 def test_doctor():
     done = call("doctor")
     assert done.returncode == 0

@@ -11,6 +11,7 @@ from pockmark.errors import PhotoError
 from pockmark.files import read_photo
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Views
+from pockmark.runtimes.cpu_pixels import halve
 from pockmark.runtimes.decode import open_photo, read_header
 from support import root_photo, saved
 
@@ -61,6 +62,14 @@ def test_sixteen_bits_are_scaled_and_not_clipped(suffix, channels):
     data = cv2.imencode(suffix, PICTURE[..., channels].astype(np.uint16) * 257)[1].tobytes()
     expected = PICTURE if len(channels) == 3 else PICTURE[..., [1, 1, 1]]
     assert difference(upright(data), expected) < 1
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 7), (7, 1), (5, 8), (8, 5), (9, 9)])
+def test_halving_repeats_an_odd_edge(size):
+    rgb = np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)
+    padded = np.pad(rgb, [(0, size[0] % 2), (0, size[1] % 2), (0, 0)], "edge")
+    blocks = padded.reshape(len(padded) // 2, 2, -1, 2, 3).mean(axis=(1, 3))
+    assert halve(rgb) == pytest.approx(blocks, abs=0.5)
 
 
 def test_a_removed_background_becomes_white():

@@ -64,7 +64,7 @@ def read_boundaries(
     crs: str | None = None,
     id_column: str | None = None,
 ) -> dict[str, Any]:
-    """Each plot's polygon in longitude and latitude, by its id. A `crs` wins over the file's."""
+    """Each plot's polygon in longitude and latitude, by its id. `crs` is for a file with none."""
     name = next(iter(files))
     try:
         # A damaged shapefile is only warned of, and would lose plots.
@@ -81,7 +81,7 @@ def read_boundaries(
     shapes = shapely.force_2d([feature.geometry for feature in features])
     if not np.isfinite(shapely.get_coordinates(shapes)).all():
         raise UsageError(f"{name} has a coordinate that is not a number")
-    shapes = shapely.transform(shapes, lambda xy: near_flight(xy, crs or own_crs, flown, name))
+    shapes = shapely.transform(shapes, lambda xy: near_flight(xy, own_crs or crs, flown, name))
     plots = dict(zip(_ids(features, name, id_column), shapes, strict=True))
     for plot, shape in plots.items():
         if not shape.is_valid:

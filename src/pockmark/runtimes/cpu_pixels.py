@@ -52,7 +52,14 @@ class ArrayPixels:
 
 def halve(rgb: Array) -> Array:
     """Averages each 2 x 2 block, repeating an odd last row or column."""
-    odd_rows, odd_columns = rgb.shape[0] % 2, rgb.shape[1] % 2
-    if odd_rows or odd_columns:
-        rgb = cv2.copyMakeBorder(rgb, 0, odd_rows, 0, odd_columns, cv2.BORDER_REPLICATE)
-    return cv2.resize(rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    (rows, odd_row), (columns, odd_column) = (divmod(side, 2) for side in rgb.shape[:2])
+    half = np.empty((rows + odd_row, columns + odd_column, *rgb.shape[2:]), rgb.dtype)
+    if rows and columns:
+        even = rgb[: 2 * rows, : 2 * columns]
+        cv2.resize(even, (columns, rows), half[:rows, :columns], interpolation=cv2.INTER_AREA)
+    # The edges apart, since padding would copy the whole photo.
+    if odd_row:
+        half[-1:] = halve(rgb[[-1, -1]])
+    if odd_column and rows:
+        half[:rows, -1:] = halve(rgb[: 2 * rows, [-1, -1]].copy())
+    return half

@@ -62,7 +62,7 @@ def against_floors() -> None:
 
 def _training(scratch: Path) -> None:
     """Its floor is the same loop, less the time that it spends making examples."""
-    from pockmark.build import fit
+    from pockmark.training import fit
 
     spent, batches = [], fit._Batches.__iter__
 
@@ -84,7 +84,7 @@ def _training(scratch: Path) -> None:
 
     with (
         patch.object(fit._Batches, "__iter__", timed),
-        patch("pockmark.build.networks.fit", timed_fit),
+        patch("pockmark.training.networks.fit", timed_fit),
     ):
         succeed("train", data, "--assay", "holes", *options)
     _beside_floor(

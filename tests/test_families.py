@@ -29,7 +29,7 @@ OUTLINES = ["yolo12n-seg", "yolo11n-seg", "yolov8n-seg", "mask-rcnn"]
 def learners(monkeypatch):
     """The library's own networks, as training left them."""
     need("ultralytics", "pytriton")
-    from pockmark.build import networks
+    from pockmark.training import networks
 
     kept, export = [], networks.export
     monkeypatch.setattr(
@@ -54,8 +54,8 @@ def through_triton(address, bundle, images):
 def test_a_family(network, learners, rendered, tmp_path, caplog):
     import torch
 
-    from pockmark.build.networks import Job, new_learner
     from pockmark.server.launch import serving
+    from pockmark.training.networks import Job, new_learner
 
     if outlines := network in OUTLINES:
         data = [write_leaves(tmp_path / "leaves"), "--assay", "lesions", "--from", LEAF]

@@ -13,7 +13,7 @@ def weights_of(model, path):
     need("ultralytics")
     import torch
 
-    from pockmark.build.networks import Job, new_learner
+    from pockmark.training.networks import Job, new_learner
 
     bundle = load_bundle(model)
     spec, images = bundle.spec("detector"), torch.from_numpy(probe_images("detector", 384, 2))

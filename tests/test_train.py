@@ -9,13 +9,13 @@ import pytest
 from PIL import Image
 
 from pockmark import Scanner
-from pockmark.build.examples import PlotExamples, TileExamples
-from pockmark.build.patches import Patch, save_patch
 from pockmark.bundle import load_bundle
 from pockmark.gpu.agreement import network_faults, probe_images
 from pockmark.pipeline.shape import Shape
 from pockmark.render.leaf import photograph_leaf
 from pockmark.runtimes.openvino_runtime import load_network
+from pockmark.training.examples import PlotExamples, TileExamples
+from pockmark.training.patches import Patch, save_patch
 from support import (
     LEAF,
     POCKMARK,
@@ -70,8 +70,8 @@ def test_training_can_go_on_from_a_shipped_network(model, role, tmp_path):
     need("ultralytics")
     import torch
 
-    from pockmark.build.export import export
-    from pockmark.build.networks import Job, new_learner
+    from pockmark.training.export import export
+    from pockmark.training.networks import Job, new_learner
 
     bundle = load_bundle(model)
     spec = bundle.spec(role)

@@ -4,7 +4,6 @@ import json
 from argparse import Namespace
 from pathlib import Path
 
-from pockmark.build.plan import needs_for_scoring
 from pockmark.bundle import Bundle, fingerprint, load_bundle
 from pockmark.cli import FAILED, OK, say
 from pockmark.cli.labels import reading_of, say_remarks
@@ -17,6 +16,7 @@ from pockmark.extras import require
 from pockmark.labels.labelset import LabelledPhoto, LabelSet, by_plot
 from pockmark.labels.read import read_labels
 from pockmark.report.table import aligned
+from pockmark.training.plan import needs_for_scoring
 
 
 def run(args: Namespace) -> int:

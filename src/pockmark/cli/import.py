@@ -2,15 +2,15 @@
 
 from argparse import Namespace
 
-from pockmark.build.foreign import Foreign, convert
-from pockmark.build.importing import Import, import_bundle
-from pockmark.build.plan import needs_for_scoring
-from pockmark.build.workshop import check_out
 from pockmark.bundle import Bundle, load_bundle
 from pockmark.cli import OK, say
 from pockmark.cli.labels import reading_of, say_remarks
 from pockmark.errors import UsageError
 from pockmark.labels.read import read_labels
+from pockmark.training.importing import Import, import_bundle
+from pockmark.training.plan import needs_for_scoring
+from pockmark.training.staging import check_out
+from pockmark.training.ultralytics_import import Foreign, convert
 
 
 def run(args: Namespace) -> int:

@@ -7,8 +7,6 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from pockmark.build.plan import Recipe
-from pockmark.build.workshop import COMPARISON_FILE, check_out
 from pockmark.bundle import load_bundle
 from pockmark.cache import cache_folder
 from pockmark.cli import FAILED, OK, say
@@ -18,6 +16,8 @@ from pockmark.extras import require
 from pockmark.labels.labelset import LabelSet
 from pockmark.labels.read import read_labels
 from pockmark.report.table import aligned, printable
+from pockmark.training.plan import Recipe
+from pockmark.training.staging import COMPARISON_FILE, check_out
 
 _SEGMENTERS = {
     "outlines": "train the segmenter on the set's outlines",
@@ -49,7 +49,7 @@ def run(args: Namespace) -> int:
     check_out(out := args.out.resolve(), overwrite=args.overwrite)
     labels = read_labels(args.data, recipe.reading)
     say_remarks(labels)
-    from pockmark.build.train import train
+    from pockmark.training.train import train
 
     bundles = train(labels, out, recipe, overwrite=args.overwrite, started=started)
     if args.jsonl:
@@ -65,7 +65,7 @@ def run(args: Namespace) -> int:
 
 
 def _check(args: Namespace, labels: LabelSet, recipe: Recipe) -> int:
-    from pockmark.build.check import check
+    from pockmark.training.check import check
 
     beside = args.out and Path(f"{args.out.resolve()}.previews")
     folder = args.previews or beside or cache_folder() / "previews" / args.data[0].resolve().name

@@ -13,9 +13,9 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.ops import box_convert
 from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 
-from pockmark.build.learners.base import TOP_K, Batch, Learner, as_input
-from pockmark.build.learners.resnet import FROM_SCRATCH, make_resnet
 from pockmark.pipeline.interfaces import Array
+from pockmark.training.learners.base import TOP_K, Batch, Learner, as_input
+from pockmark.training.learners.resnet import FROM_SCRATCH, make_resnet
 
 # Half of the usual sizes, as marks are small.
 _ANCHORS_PX = (16, 32, 64, 128, 256)

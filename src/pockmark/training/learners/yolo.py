@@ -11,9 +11,9 @@ from ultralytics.nn.modules import Conv
 from ultralytics.nn.tasks import DetectionModel, SegmentationModel, yaml_model_load
 from ultralytics.utils.tal import make_anchors
 
-from pockmark.build.dense import strongest_rows
-from pockmark.build.learners.base import TOP_K, Batch, Learner, as_input
 from pockmark.pipeline.interfaces import Array
+from pockmark.training.dense import strongest_rows
+from pockmark.training.learners.base import TOP_K, Batch, Learner, as_input
 
 # One class of plain shapes needs a fraction of the mask head that 80 classes do.
 _MASK_HEAD = ["nc", 16, 128]

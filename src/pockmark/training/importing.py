@@ -5,18 +5,18 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from pockmark.build.calibrate import calibrate, changed
-from pockmark.build.draft import draft_manifest, finish_bundle
-from pockmark.build.foreign import Foreign
-from pockmark.build.organs import OrganFinder
-from pockmark.build.refusals import PLAIN_BLUR_PX, PLAIN_ENLARGEMENT
-from pockmark.build.workshop import bundle_name, fresh_folder, workshop
 from pockmark.bundle import Bundle, load_bundle, network_path
 from pockmark.errors import UsageError
 from pockmark.evaluation.scores import score_photos
 from pockmark.labels.labelset import LabelledPhoto, LabelSet
 from pockmark.manifest import Assay, NetworkSpec, Role, Training
 from pockmark.pipeline.segment import typical_size_px
+from pockmark.training.calibrate import calibrate, changed
+from pockmark.training.draft import draft_manifest, finish_bundle
+from pockmark.training.organs import OrganFinder
+from pockmark.training.quality_limits import PLAIN_BLUR_PX, PLAIN_ENLARGEMENT
+from pockmark.training.staging import bundle_name, fresh_folder, staged
+from pockmark.training.ultralytics_import import Foreign
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Import:
 
 
 def import_bundle(job: Import, out: Path, *, overwrite: bool) -> Bundle:
-    with workshop(out, "import", overwrite=overwrite) as work:
+    with staged(out, "import", overwrite=overwrite) as work:
         folder = fresh_folder(work / "finished")
         specs: dict[Role, NetworkSpec] = {"detector": _keep(job.detector, "detector", folder)}
         if job.segmenter:

@@ -9,11 +9,11 @@ import onnxslim
 import torch
 from onnx import numpy_helper
 
-from pockmark.build.learners.base import Learner
 from pockmark.errors import BundleError
 from pockmark.gpu.agreement import output_faults
 from pockmark.pipeline.interfaces import Array
 from pockmark.runtimes.openvino_runtime import OpenVinoNetwork
+from pockmark.training.learners.base import Learner
 
 OPSET = 17  # the newest that onnx2torch reads
 

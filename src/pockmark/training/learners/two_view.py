@@ -6,9 +6,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from pockmark.build.learners.base import Batch, Learner, as_input
-from pockmark.build.learners.resnet import FROM_SCRATCH, MEAN, SPREAD, make_resnet
 from pockmark.pipeline.interfaces import Array
+from pockmark.training.learners.base import Batch, Learner, as_input
+from pockmark.training.learners.resnet import FROM_SCRATCH, MEAN, SPREAD, make_resnet
 
 
 class TwoView(Learner):

@@ -13,12 +13,12 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import compose, parser
 
-from pockmark.build.dense import from_shares, in_order, strongest_rows
 from pockmark.errors import BundleError, UsageError
 from pockmark.extras import require
 from pockmark.gpu.agreement import output_faults, probe_images
 from pockmark.pipeline.interfaces import Array
 from pockmark.runtimes.openvino_runtime import OpenVinoNetwork, run_once
+from pockmark.training.dense import from_shares, in_order, strongest_rows
 
 _TOP_K = 512
 _MAX_MEGABYTES = 2000
@@ -95,7 +95,7 @@ def _read_pickle(path: Path, side_px: int | None) -> _Original:
     import torch
     from ultralytics import YOLO
 
-    from pockmark.build.export import OPSET
+    from pockmark.training.export import OPSET
 
     # It exports beside the weights, and tracing warns of much.
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):

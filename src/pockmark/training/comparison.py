@@ -4,13 +4,13 @@ import csv
 import time
 from pathlib import Path
 
-from pockmark.build.workshop import COMPARISON_FILE
 from pockmark.bundle import Bundle
 from pockmark.engine import cpu_engine
 from pockmark.files import read_photo
 from pockmark.labels.labelset import LabelledPhoto
 from pockmark.options import Options
 from pockmark.parallel import ordered_map
+from pockmark.training.staging import COMPARISON_FILE
 
 _TIMED_PHOTOS = 8
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from pockmark.build import plan
-from pockmark.build.card import model_card
-from pockmark.build.organs import organ_confidence
 from pockmark.bundle import CARD_FILE, TRAINED_ON_FILE, Bundle, fingerprint, write_manifest
 from pockmark.evaluation.scores import score_photos
 from pockmark.labels.labelset import LabelledPhoto
 from pockmark.manifest import Assay, Manifest, NetworkSpec, Role, Training, WorkingScale
+from pockmark.training import plan
+from pockmark.training.card import model_card
+from pockmark.training.organs import organ_confidence
 
 NO_LIMIT = 1000.0
 

@@ -1,7 +1,7 @@
 """Each family of networks, behind what training and export need of it."""
 
-from pockmark.build.architectures import family_of
-from pockmark.build.learners.base import Learner
+from pockmark.training.architectures import family_of
+from pockmark.training.learners.base import Learner
 
 
 def make_learner(
@@ -10,18 +10,18 @@ def make_learner(
     """`backbone` is a file of pretrained ResNet weights, or "none". By default they are fetched."""
     match family_of(architecture):
         case "yolo":
-            from pockmark.build.learners.yolo import Yolo
+            from pockmark.training.learners.yolo import Yolo
 
             return Yolo(architecture, class_count, side_px)
         case "rtdetr":
-            from pockmark.build.learners.rtdetr import RtDetr
+            from pockmark.training.learners.rtdetr import RtDetr
 
             return RtDetr(architecture, class_count, side_px)
         case "torchvision":
-            from pockmark.build.learners.torchvision_detectors import Rcnn, Retina
+            from pockmark.training.learners.torchvision_detectors import Rcnn, Retina
 
             kind = Retina if architecture.startswith("retinanet") else Rcnn
             return kind(architecture, class_count, side_px, backbone)
-    from pockmark.build.learners.two_view import TwoView
+    from pockmark.training.learners.two_view import TwoView
 
     return TwoView(class_count, backbone)

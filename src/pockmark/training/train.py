@@ -8,17 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from pockmark.build import plan
-from pockmark.build.architectures import SEGMENTER
-from pockmark.build.calibrate import calibrate
-from pockmark.build.collages import make_collages, rendered_plots
-from pockmark.build.comparison import write_comparison
-from pockmark.build.draft import draft_manifest, finish_bundle
-from pockmark.build.examples import HEAP_PX, Examples, FrameExamples, PlotExamples, TileExamples
-from pockmark.build.networks import Job, Trained, train_network
-from pockmark.build.organs import OrganFinder
-from pockmark.build.patches import frame_patch, organ_patches, plot_patches
-from pockmark.build.workshop import bundle_name, fresh_folder, workshop
 from pockmark.bundle import Bundle, load_bundle, network_path
 from pockmark.cores import usable_cores
 from pockmark.errors import UsageError
@@ -27,6 +16,17 @@ from pockmark.labels.split import Split, split_by_sample
 from pockmark.manifest import Role, Training
 from pockmark.parallel import ordered_map
 from pockmark.pipeline.segment import typical_size_px
+from pockmark.training import plan
+from pockmark.training.architectures import SEGMENTER
+from pockmark.training.calibrate import calibrate
+from pockmark.training.collages import make_collages, rendered_plots
+from pockmark.training.comparison import write_comparison
+from pockmark.training.draft import draft_manifest, finish_bundle
+from pockmark.training.examples import HEAP_PX, Examples, FrameExamples, PlotExamples, TileExamples
+from pockmark.training.networks import Job, Trained, train_network
+from pockmark.training.organs import OrganFinder
+from pockmark.training.patches import frame_patch, organ_patches, plot_patches
+from pockmark.training.staging import bundle_name, fresh_folder, staged
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def train(
     if wants := plan.needs(labels, recipe):
         raise UsageError(f"training needs {'; and '.join(wants)}")
     several = len(recipe.architectures) > 1
-    with workshop(out, _call(labels, recipe), overwrite=overwrite) as work:
+    with staged(out, _call(labels, recipe), overwrite=overwrite) as work:
         run = _Run(labels, recipe, work, started + 60 * recipe.minutes)
         run.prepare()
         for index, architecture in enumerate(recipe.architectures):

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from pockmark.build.examples import Examples
-from pockmark.build.learners.base import Batch, Learner
 from pockmark.cores import usable_cores
+from pockmark.training.examples import Examples
+from pockmark.training.learners.base import Batch, Learner
 
 log = logging.getLogger(__name__)
 

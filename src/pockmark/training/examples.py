@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from pockmark.build.patches import Patch
 from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.interfaces import MASK_STRIDE, Array, Views
 from pockmark.pipeline.plot import pair_up, plot_frame, plot_picture
 from pockmark.pipeline.segment import close_up, overview, square_views
 from pockmark.pipeline.shape import Shape
 from pockmark.pipeline.tile import keep_mask
+from pockmark.training.patches import Patch
 
 HEAP_PX = 384  # a plot has many small roots
 

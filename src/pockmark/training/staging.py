@@ -31,7 +31,7 @@ def check_out(out: Path, *, overwrite: bool) -> None:
 
 
 @contextmanager
-def workshop(out: Path, call: str, *, overwrite: bool) -> Iterator[Path]:
+def staged(out: Path, call: str, *, overwrite: bool) -> Iterator[Path]:
     """What is in its `finished` folder at the end becomes `out`. Only the same call resumes."""
     work = out.with_name(f"{out.name}.training")
     record = work / _CALL_FILE

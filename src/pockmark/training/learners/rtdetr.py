@@ -4,9 +4,9 @@ import torch
 from torch import nn
 from ultralytics.nn.tasks import RTDETRDetectionModel
 
-from pockmark.build.dense import from_shares, in_order
-from pockmark.build.learners.base import Batch, Learner, as_input
 from pockmark.pipeline.interfaces import Array
+from pockmark.training.dense import from_shares, in_order
+from pockmark.training.learners.base import Batch, Learner, as_input
 
 
 class RtDetr(Learner):

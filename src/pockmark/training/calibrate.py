@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from pockmark.build.refusals import find_limits
 from pockmark.bundle import Bundle
 from pockmark.engine import cpu_engine
 from pockmark.evaluation.judge import Judge, Judged
@@ -16,6 +15,7 @@ from pockmark.evaluation.scores import average_precisions, sweep
 from pockmark.labels.labelset import LabelledPhoto
 from pockmark.manifest import Manifest
 from pockmark.runtimes.quantize import has_ranges
+from pockmark.training.quality_limits import find_limits
 
 log = logging.getLogger(__name__)
 

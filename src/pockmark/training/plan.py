@@ -6,13 +6,13 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from pockmark.build.architectures import DEFAULTS, choose_architecture, family_of
 from pockmark.bundle import Bundle
 from pockmark.labels.labelset import LabelledPhoto, LabelSet
 from pockmark.labels.read import Reading
 from pockmark.labels.split import MIN_SAMPLES
 from pockmark.manifest import Assay
 from pockmark.pipeline.segment import typical_size_px
+from pockmark.training.architectures import DEFAULTS, choose_architecture, family_of
 
 TILE_PX = 384
 PLOT_PX = 224

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pockmark.build.examples import Examples
-from pockmark.build.export import export, exported_weights
-from pockmark.build.fit import fit, training_device
-from pockmark.build.learners import make_learner
-from pockmark.build.learners.base import Learner
-from pockmark.build.ranges import store_ranges
 from pockmark.bundle import Bundle, network_path
 from pockmark.manifest import NetworkSpec, Role
+from pockmark.training.examples import Examples
+from pockmark.training.export import export, exported_weights
+from pockmark.training.fit import fit, training_device
+from pockmark.training.learners import make_learner
+from pockmark.training.learners.base import Learner
+from pockmark.training.ranges import store_ranges
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pockmark.build.patches import Patch, save_patch
 from pockmark.render.bench import Bench
 from pockmark.render.plot import DAMAGE, harvest, photograph_plot
 from pockmark.render.props import make_label
+from pockmark.training.patches import Patch, save_patch
 
 _SIZE_WH = (768, 512)
 

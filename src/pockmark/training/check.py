@@ -5,12 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from pockmark.build import plan
-from pockmark.build.organs import OrganFinder
 from pockmark.files import DRAWN_SUFFIX, read_photo
 from pockmark.labels.labelset import LabelledPhoto, LabelSet, by_plot
 from pockmark.labels.split import MIN_SAMPLES, split_by_sample
 from pockmark.report.picture import Drawing
+from pockmark.training import plan
+from pockmark.training.organs import OrganFinder
 
 _PREVIEWS = 12
 _PREVIEW_PX = 2048

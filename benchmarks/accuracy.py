@@ -6,8 +6,8 @@ import numpy as np
 
 import pockmark
 from common import LEAF, WEEVIL, real, rendered, row
-from pockmark.bundle import load_bundle
 from pockmark.evaluation.scores import score_photos
+from pockmark.inputs.bundle import load_bundle
 from pockmark.labels.labelset import LabelledPhoto
 from support import labels_in
 

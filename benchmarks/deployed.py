@@ -18,11 +18,11 @@ import psutil
 
 from common import LEAF, WEEVIL, real, rendered, row, seconds
 from pockmark import Scanner
-from pockmark.access import Credentials
-from pockmark.files import find_photos
 from pockmark.ingest.uplink import Uplink
-from pockmark.names import Name
+from pockmark.inputs.files import find_photos
+from pockmark.schema.names import Name
 from pockmark.store.capture import new_capture
+from pockmark.system.access import Credentials
 from rig import Rig
 from stack import Stack
 from support import edited_bundle, leaf_photo, wait_for

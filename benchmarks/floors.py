@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from common import seconds
-from pockmark.bundle import load_bundle
-from pockmark.cores import usable_cores
-from pockmark.engine import cpu_engine
+from pockmark.inputs.bundle import load_bundle
 from pockmark.pipeline.observe import Networks
 from pockmark.runtimes.decode import open_photo
+from pockmark.scanner.engine import cpu_engine
+from pockmark.system.cores import usable_cores
 
 
 class Recorder:

@@ -12,14 +12,9 @@ import numpy as np
 from PIL import Image
 
 from common import LEAF, WEEVIL, NotRun, seconds
-from pockmark.bundle import load_bundle
-from pockmark.cores import usable_cores
-from pockmark.engine import Engine, cpu_engine
 from pockmark.errors import ServerError, UsageError
 from pockmark.gpu.agreement import MEAN_PIXEL_TOLERANCE, result_faults
-from pockmark.limits import MAX_BATCH
-from pockmark.options import Options
-from pockmark.parallel import ordered_map
+from pockmark.inputs.bundle import load_bundle
 from pockmark.pipeline import boxes
 from pockmark.pipeline.shape import Shape
 from pockmark.pipeline.tile import plan_tiles, tile_views
@@ -27,6 +22,11 @@ from pockmark.render.dataset import encode, plan_shots
 from pockmark.render.leaf import photograph_leaf
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.local import LocalEngine, Observer
+from pockmark.scanner.engine import Engine, cpu_engine
+from pockmark.schema.limits import MAX_BATCH
+from pockmark.schema.options import Options
+from pockmark.system.cores import usable_cores
+from pockmark.system.parallel import ordered_map
 from stages import stage_ms
 
 
@@ -165,7 +165,7 @@ class Check:
 
     def triton(self) -> Iterator[str]:
         need("nvidia.dali", "tritonclient")
-        from pockmark.client import RemoteEngine
+        from pockmark.scanner.client import RemoteEngine
         from pockmark.server.install import find_triton
         from pockmark.server.launch import serving
 

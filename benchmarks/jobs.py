@@ -10,8 +10,8 @@ from drone import flown
 from flights import CANOPY
 from floors import Recorder
 from pockmark import Scanner
-from pockmark.files import find_photos
-from pockmark.options import Options
+from pockmark.inputs.files import find_photos
+from pockmark.schema.options import Options
 from pockmark.store.store import Store
 from support import succeed
 from table import riddled_tray

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from common import RUNS, real, rendered, row
-from pockmark.bundle import load_bundle
+from pockmark.inputs.bundle import load_bundle
 from pockmark.render.dataset import plan_shots, write_dataset
 from support import ROOT, succeed
 

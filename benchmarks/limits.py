@@ -15,9 +15,9 @@ import simplejpeg
 
 from common import LEAF, POCKMARK, WEEVIL, row
 from flights import CANOPY
-from pockmark.bundle import load_bundle
-from pockmark.limits import MAX_TILES
+from pockmark.inputs.bundle import load_bundle
 from pockmark.render.field import to_lon_lat
+from pockmark.schema.limits import MAX_TILES
 from stores import put, root_of
 from support import ROOT, edited_bundle, leaf_photo, root_photo, root_scene, unlimited
 

@@ -19,7 +19,7 @@ from sahi.models.base import DetectionModel
 from sahi.predict import get_sliced_prediction
 from sahi.prediction import ObjectPrediction
 
-from pockmark.bundle import load_bundle
+from pockmark.inputs.bundle import load_bundle
 from pockmark.pipeline.boxes import suppress
 from pockmark.pipeline.detect import SAME_MARK_IOU
 from pockmark.runtimes.openvino_runtime import load_network

@@ -13,8 +13,8 @@ import streaming
 import table
 import trials
 from common import NotRun
-from pockmark.cores import usable_cores
 from pockmark.runtimes.openvino_runtime import cpu_name
+from pockmark.system.cores import usable_cores
 
 BENCHMARKS = {
     "table": table.photos,

@@ -12,14 +12,14 @@ import psutil
 
 from common import LEAF, POCKMARK, WEEVIL, peer, real, rendered, row, seconds
 from pockmark import Scanner
-from pockmark.bundle import load_bundle
-from pockmark.cores import usable_cores
-from pockmark.engine import cpu_engine
 from pockmark.evaluation.matching import match, precision_curves
-from pockmark.files import find_photos
+from pockmark.inputs.bundle import load_bundle
+from pockmark.inputs.files import find_photos
 from pockmark.runtimes.openvino_runtime import OpenVinoNetwork
 from pockmark.runtimes.quantize import FOR_CPU, quantize
+from pockmark.scanner.engine import cpu_engine
 from pockmark.server.launch import serving
+from pockmark.system.cores import usable_cores
 from stages import stage_ms
 from support import labels_in
 

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from unittest.mock import patch
 
-from pockmark.manifest import Manifest
-from pockmark.options import Options
 from pockmark.pipeline.observe import Networks
 from pockmark.runtimes.local import LocalEngine, Observer
+from pockmark.schema.manifest import Manifest
+from pockmark.schema.options import Options
 
 _ON_THE_HOST = {
     "pockmark.pipeline.observe.find_organs": "outline organs",

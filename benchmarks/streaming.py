@@ -15,11 +15,11 @@ import numpy as np
 import psutil
 
 from common import LEAF, RUNS, WEEVIL, real, rendered, row, seconds
-from pockmark.bundle import load_bundle
 from pockmark.cli import main as pockmark
-from pockmark.files import find_photos
 from pockmark.ingest.folder import PATIENCE_S, stamp_of
 from pockmark.ingest.spool import Spool
+from pockmark.inputs.bundle import load_bundle
+from pockmark.inputs.files import find_photos
 from pockmark.server.launch import serving
 from rig import Mediamtx, Rig, kill_at_random
 from support import leaf_photo, run, wait_for

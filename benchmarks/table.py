@@ -23,12 +23,12 @@ from flights import CANOPY
 from floors import Recorder
 from learning import to_learn_from, trained
 from pockmark import Scanner
-from pockmark.files import find_photos
-from pockmark.options import Options
+from pockmark.inputs.files import find_photos
 from pockmark.render import scene
 from pockmark.render.dataset import plan_shots
 from pockmark.render.field import Field
 from pockmark.render.root import grow_root
+from pockmark.schema.options import Options
 from rig import Rig
 from support import edited_bundle
 

@@ -15,8 +15,8 @@ from scipy.stats import spearmanr
 
 from browsing import chromium, visit, web
 from common import RUNS, WEEVIL, rendered, row, seconds
-from pockmark.names import Name
-from pockmark.options import Options
+from pockmark.schema.names import Name
+from pockmark.schema.options import Options
 from pockmark.store import tables
 from pockmark.store.figures import figures_of
 from pockmark.store.store import Store, name_columns, options_key, version_key

@@ -6,8 +6,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from pockmark.bundle import load_bundle
 from pockmark.cli import main as pockmark
+from pockmark.inputs.bundle import load_bundle
 from pockmark.server.launch import serving
 
 MODEL = "weevil-synthetic"

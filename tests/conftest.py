@@ -7,8 +7,8 @@ import pytest
 from hypothesis import settings
 
 from pockmark import Scanner
-from pockmark.bundle import load_bundle
-from pockmark.files import STORE_FILES
+from pockmark.inputs.bundle import load_bundle
+from pockmark.inputs.files import STORE_FILES
 from pockmark.render.dataset import plan_shots, write_dataset
 from pockmark.store.store import Store
 from postgres import Postgres

@@ -2,9 +2,9 @@
 
 import itertools
 
-from pockmark.names import Naming
-from pockmark.options import Options
-from pockmark.result import uncounted
+from pockmark.schema.names import Naming
+from pockmark.schema.options import Options
+from pockmark.schema.result import uncounted
 from pockmark.store.capture import new_capture
 from pockmark.store.store import Store
 

@@ -18,8 +18,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pockmark.bundle import SHIPPED
 from pockmark.cli import main
+from pockmark.inputs.bundle import SHIPPED
 from pockmark.labels.read import Reading, read_labels
 from pockmark.render.dataset import encode
 from pockmark.render.leaf import photograph_leaf

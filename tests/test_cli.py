@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pockmark.files import find_photos
+from pockmark.inputs.files import find_photos
 from support import (
     LEAF,
     POCKMARK,
@@ -196,7 +196,7 @@ def test_the_first_use_of_a_network_by_two_threads_does_not_hang():
     """OpenVINO's bindings can deadlock then. Threads that switch this often bring it out."""
     code = (
         "import sys, numpy; sys.setswitchinterval(1e-6)\n"
-        "from pockmark.bundle import load_bundle\n"
+        "from pockmark.inputs.bundle import load_bundle\n"
         "from pockmark.runtimes.openvino_runtime import load_network\n"
         "network = load_network(load_bundle('weevil-synthetic'), 'detector')\n"
         "print(len(network(numpy.zeros((4, 384, 384, 3), 'uint8'))['detections']))"

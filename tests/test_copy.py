@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pockmark.errors import StoreError
-from pockmark.names import Name
+from pockmark.schema.names import Name
 from pockmark.store import corrections, search
 from pockmark.store.capture import new_capture
 from pockmark.store.catalogue import list_results

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from pockmark.errors import PhotoError
-from pockmark.files import read_photo
+from pockmark.inputs.files import read_photo
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Views
 from pockmark.runtimes.cpu_pixels import halve

@@ -7,16 +7,16 @@ import pytest
 from tritonclient.grpc import InferenceServerClient
 
 from pockmark import Scanner
-from pockmark.bundle import load_bundle
 from pockmark.gpu.agreement import output_faults, probe_images, result_faults
 from pockmark.gpu.engines import engine_plans
 from pockmark.gpu.tensorrt import build_plan
-from pockmark.options import Options
+from pockmark.inputs.bundle import load_bundle
 from pockmark.pipeline.masks import decode_mask
 from pockmark.pipeline.observe import Networks
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.local import LocalEngine, Observer
 from pockmark.runtimes.openvino_runtime import load_network
+from pockmark.schema.options import Options
 from pockmark.server.repository import Target, inner_name, write_repository
 from support import LEAF, WEEVIL, edited_bundle, in_fp32, leaf_photo, need, root_photo, succeed
 from test_train import write_leaves

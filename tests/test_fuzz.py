@@ -12,16 +12,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pockmark import Scanner
-from pockmark.bundle import SHIPPED, load_bundle
 from pockmark.errors import PockmarkError
 from pockmark.ingest.config import load_config
-from pockmark.names import Name, Naming, label_text, name_key
-from pockmark.options import Options
+from pockmark.inputs.bundle import SHIPPED, load_bundle
+from pockmark.schema.names import Name, Naming, label_text, name_key
+from pockmark.schema.options import Options
 from pockmark.store.capture import new_capture
 from pockmark.store.store import Store
 from pockmark.store.upload import Upload
 from pockmark.trial.export import write_workbook
-from pockmark.trial.layout import Layout
+from pockmark.trial.sample_sheet import SampleSheet
 from pockmark.trial.setup import Setup, parse_sections
 from stores import made_up, put, root_of
 from support import LEAF, ROOT, leaf_photo, need, saved
@@ -92,7 +92,7 @@ def test_names(parts, codes):
 def test_sheets(content, sections):
     with contextlib.suppress(PockmarkError):
         assert all(
-            plot.plot for plots in Layout(content, "s.csv").trials.values() for plot in plots
+            plot.plot for plots in SampleSheet(content, "s.csv").trials.values() for plot in plots
         )
     with contextlib.suppress(PockmarkError):
         assert parse_sections(sections).sections or sections.strip().lower() in ("any", "none")
@@ -109,7 +109,7 @@ def workbook(tmp_path_factory):
 @given(data=st.data())
 def test_workbooks(workbook, data):
     with contextlib.suppress(PockmarkError):
-        assert Layout(data.draw(cut_up(workbook)), "s.xlsx").trials
+        assert SampleSheet(data.draw(cut_up(workbook)), "s.xlsx").trials
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +156,7 @@ def api(tmp_path_factory):
     from fastapi.testclient import TestClient
 
     from pockmark.web.app import make_app
-    from pockmark.web.desk import Desk
+    from pockmark.web.context import AppContext
     from pockmark.web.receiving import make_receiver
 
     folder = shutil.copytree(ROOT / "tests/formats/3/store", tmp_path_factory.mktemp("api") / "s")
@@ -166,7 +166,7 @@ def api(tmp_path_factory):
         "headers": {"x-pockmark": "1", "x-pockmark-client": "a"},
     }
     with Store(folder) as store:
-        app = make_app(Desk(store, Setup.load(store), Scanner(LEAF).engine), None)
+        app = make_app(AppContext(store, Setup.load(store), Scanner(LEAF).engine), None)
         yield TestClient(app, **options), TestClient(make_receiver(store, None), **options), ids
 
 

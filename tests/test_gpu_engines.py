@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 import pytest
 
-from pockmark.bundle import load_bundle
 from pockmark.errors import EngineError
 from pockmark.gpu.agreement import result_faults
 from pockmark.gpu.engines import engine_plans
+from pockmark.inputs.bundle import load_bundle
 from pockmark.runtimes.batcher import Batcher
 from pockmark.runtimes.openvino_runtime import OpenVinoNetwork
 from support import LEAF, WEEVIL, assert_one_line, leaf_photo, root_photo, run, wait_for

@@ -9,19 +9,19 @@ import pytest
 from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as schema
 
-from pockmark.bundle import load_bundle
-from pockmark.engine import cpu_engine
 from pockmark.errors import ScanError
 from pockmark.gpu.agreement import MEAN_PIXEL_TOLERANCE, network_faults, probe_images, result_faults
 from pockmark.gpu.engines import with_precision
 from pockmark.gpu.tensorrt import build_plan
-from pockmark.limits import MAX_BATCH
-from pockmark.options import Options
+from pockmark.inputs.bundle import load_bundle
 from pockmark.pipeline import affine
 from pockmark.pipeline.shape import Shape
 from pockmark.pipeline.tile import plan_tiles, tile_views
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.openvino_runtime import load_network
+from pockmark.scanner.engine import cpu_engine
+from pockmark.schema.limits import MAX_BATCH
+from pockmark.schema.options import Options
 from pockmark.server.repository import Target, inner_name, write_repository
 from support import (
     LEAF,
@@ -71,7 +71,7 @@ def engines(request, bundles):
         yield {n: TorchEngine(b, torch.device("cpu"), half=False) for n, b in bundles.items()}
         return
     need("nvidia.dali", "pytriton")
-    from pockmark.client import RemoteEngine
+    from pockmark.scanner.client import RemoteEngine
     from pockmark.server.launch import serving
 
     with serving(list(bundles.values()), target=Target(dali_device="cpu"), port=0) as server:

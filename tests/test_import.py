@@ -3,8 +3,8 @@ import pickle
 import pytest
 
 from pockmark import Scanner
-from pockmark.bundle import load_bundle
 from pockmark.gpu.agreement import probe_images
+from pockmark.inputs.bundle import load_bundle
 from support import LEAF, WEEVIL, assert_one_line, call, leaf_photo, need, succeed, total
 
 

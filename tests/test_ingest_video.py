@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 import pytest
 
-from pockmark.bundle import load_bundle
 from pockmark.ingest.frames import Frame
-from pockmark.ingest.still_life import Inspector
+from pockmark.ingest.scene import Inspector
 from pockmark.ingest.triggers import Interval, Settle
+from pockmark.inputs.bundle import load_bundle
 from pockmark.render.video import BenchVideo
 from rig import PASSWORD, Mediamtx, end
 from support import WEEVIL, free_port, leaf_photo, root_scene, saved, total, wait_for

@@ -21,10 +21,10 @@ from pockmark import Scanner
 from pockmark.drone.alignment import Alignment
 from pockmark.drone.camera import Camera
 from pockmark.drone.ownership import Ground
-from pockmark.options import Options
 from pockmark.pipeline import affine, boxes
-from pockmark.pose import focal_px, fov_of_equivalent
 from pockmark.render.field import Attitude, as_drone_photo, plan_flight, to_lon_lat, write_flight
+from pockmark.schema.options import Options
+from pockmark.schema.pose import focal_px, fov_of_equivalent
 from support import assert_one_line, call, edited_bundle, json_lines, missing, need, saved, succeed
 
 SIZE_WH = (960, 720)

@@ -1,6 +1,6 @@
 import pytest
 
-from pockmark.names import Name, Naming, label_text, name_key
+from pockmark.schema.names import Name, Naming, label_text, name_key
 
 
 def parts(path, qr=(), **settings):

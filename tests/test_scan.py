@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import pockmark
-from pockmark.bundle import load_bundle
 from pockmark.evaluation.scores import score_photos
 from pockmark.gpu.agreement import result_faults
+from pockmark.inputs.bundle import load_bundle
 from pockmark.pipeline import boxes
 from pockmark.pipeline.lesions import severity_level
 from pockmark.render.dataset import encode

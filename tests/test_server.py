@@ -15,7 +15,7 @@ import tritonclient.grpc as triton
 from tritonclient.utils import InferenceServerException
 
 from pockmark import BundleError, Scanner, ServerError
-from pockmark.bundle import load_bundle
+from pockmark.inputs.bundle import load_bundle
 from pockmark.server.repository import inner_name
 from support import (
     LEAF,

@@ -22,8 +22,8 @@ from tritonclient.grpc import service_pb2
 
 from browsing import chromium, visit
 from pockmark import AccessError, Scanner
-from pockmark.bundle import load_bundle
-from pockmark.names import Name
+from pockmark.inputs.bundle import load_bundle
+from pockmark.schema.names import Name
 from pockmark.store.capture import new_capture
 from pockmark.store.upload import Upload
 from rig import Rig, end

@@ -7,9 +7,9 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from pockmark.bundle import load_bundle
 from pockmark.errors import StoreError
 from pockmark.ingest.spool import Spool
+from pockmark.inputs.bundle import load_bundle
 from pockmark.store.capture import new_capture, scan_capture
 from pockmark.store.catalogue import list_captures, list_results
 from pockmark.store.store import Store

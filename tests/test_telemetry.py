@@ -13,8 +13,8 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD
 
 from pockmark.errors import PhotoError, TelemetryError
-from pockmark.pose import Pose
 from pockmark.render.field import Attitude, as_drone_photo
+from pockmark.schema.pose import Pose
 from pockmark.telemetry.photo import read_exposure
 from pockmark.telemetry.subtitles import parse_subtitles
 from pockmark.telemetry.timeline import Fix, fix_at, with_headings

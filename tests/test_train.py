@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from pockmark import Scanner
-from pockmark.bundle import load_bundle
 from pockmark.gpu.agreement import network_faults, probe_images
+from pockmark.inputs.bundle import load_bundle
 from pockmark.pipeline.shape import Shape
 from pockmark.render.leaf import photograph_leaf
 from pockmark.runtimes.openvino_runtime import load_network

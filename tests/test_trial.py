@@ -7,7 +7,7 @@ import pytest
 import xlsxwriter
 from python_calamine import CalamineWorkbook
 
-from pockmark.options import Options
+from pockmark.schema.options import Options
 from pockmark.store.corrections import Correction, save
 from pockmark.store.store import Store
 from stores import made_up, model_info, put, root_of

@@ -11,8 +11,8 @@ import pytest
 import zxingcpp
 
 from browsing import LAPTOP, PHONE, chromium, on_photo, visit, web
-from pockmark.names import Naming
 from pockmark.pipeline import boxes
+from pockmark.schema.names import Naming
 from stores import made_up, model_info, put
 from support import WEEVIL, json_lines, labels_in, root_photo, root_scene, saved, succeed, total
 

@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from browsing import web
-from pockmark.bundle import SHIPPED
+from pockmark.inputs.bundle import SHIPPED
 from pockmark.web.access import MAX_WRONG_PASSWORDS
 from stores import put
 from support import assert_one_line, call, json_lines, leaf_photo, need, succeed

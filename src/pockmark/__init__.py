@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING, Any
 
 from pockmark.errors import AccessError, BundleError, PockmarkError, ServerError, UsageError
-from pockmark.result import Result
+from pockmark.schema.result import Result
 from pockmark.version import __version__
 
 if TYPE_CHECKING:
-    from pockmark.scanner import Scanner, scan
+    from pockmark.scanner.api import Scanner, scan
 
 __all__ = [
     "AccessError",
@@ -25,7 +25,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `pockmark --help` does not wait for numpy.
     if name in ("Scanner", "scan"):
-        from pockmark import scanner
+        from pockmark.scanner import api
 
-        return getattr(scanner, name)
+        return getattr(api, name)
     raise AttributeError(f"module 'pockmark' has no attribute {name!r}")

@@ -4,8 +4,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from pockmark.manifest import Role
 from pockmark.runtimes.openvino_runtime import load_network
+from pockmark.schema.manifest import Role
 from pockmark.server import backend
 
 

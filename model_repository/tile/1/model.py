@@ -3,12 +3,12 @@
 import json
 from typing import Any
 
-from pockmark.limits import MAX_BATCH
-from pockmark.options import Options
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.observe import Networks
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.local import Observer
+from pockmark.schema.limits import MAX_BATCH
+from pockmark.schema.options import Options
 from pockmark.server import backend, wire
 
 

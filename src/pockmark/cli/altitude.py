@@ -4,11 +4,11 @@ import json
 from argparse import Namespace
 from dataclasses import asdict, astuple
 
-from pockmark.bundle import load_bundle
 from pockmark.cli import OK, say
 from pockmark.drone.planning import EXPOSURE_S, flight_levels
 from pockmark.errors import UsageError
-from pockmark.files import read_photo
+from pockmark.inputs.bundle import load_bundle
+from pockmark.inputs.files import read_photo
 from pockmark.report.table import aligned
 from pockmark.telemetry.photo import read_exposure
 

@@ -5,12 +5,12 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
-from pockmark.bundle import load_bundle
-from pockmark.cache import cache_folder
 from pockmark.cli import OK, say
 from pockmark.errors import UsageError
 from pockmark.gpu.tensorrt import Gpu
+from pockmark.inputs.bundle import load_bundle
 from pockmark.server.repository import gpu_target, write_repository
+from pockmark.system.cache import cache_folder
 
 
 def run(args: Namespace) -> int:

@@ -8,11 +8,11 @@ from contextlib import closing
 from functools import partial
 from importlib.metadata import version
 
-from pockmark.bundle import load_bundle, shipped_names
 from pockmark.cli import FAILED, OK
-from pockmark.cores import usable_cores
 from pockmark.errors import PockmarkError, ServerError
-from pockmark.extras import DRONE_MODULES, SERVICE_MODULES, WEB_MODULES, require
+from pockmark.inputs.bundle import load_bundle, shipped_names
+from pockmark.system.cores import usable_cores
+from pockmark.system.extras import DRONE_MODULES, SERVICE_MODULES, WEB_MODULES, require
 from pockmark.version import __version__
 
 _SHARED_MEMORY_MB = 512
@@ -62,7 +62,7 @@ def _bundle(name: str) -> str:
 
 
 def _server(address: str) -> str:
-    from pockmark.client import Connection
+    from pockmark.scanner.client import Connection
 
     with closing(Connection(address)) as connection:
         triton = connection.call("get_server_metadata", timeout_s=5)

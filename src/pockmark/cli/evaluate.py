@@ -4,7 +4,6 @@ import json
 from argparse import Namespace
 from pathlib import Path
 
-from pockmark.bundle import Bundle, fingerprint, load_bundle
 from pockmark.cli import FAILED, OK, say
 from pockmark.cli.labels import reading_of, say_remarks
 from pockmark.cli.progress import progress
@@ -12,10 +11,11 @@ from pockmark.errors import UsageError
 from pockmark.evaluation.findings import columns_to_break_down, findings
 from pockmark.evaluation.judge import Judge
 from pockmark.evaluation.scores import SCORE_NAMES
-from pockmark.extras import require
+from pockmark.inputs.bundle import Bundle, fingerprint, load_bundle
 from pockmark.labels.labelset import LabelledPhoto, LabelSet, by_plot
 from pockmark.labels.read import read_labels
 from pockmark.report.table import aligned
+from pockmark.system.extras import require
 from pockmark.training.plan import needs_for_scoring
 
 

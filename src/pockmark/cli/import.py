@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from pockmark.bundle import Bundle, load_bundle
 from pockmark.cli import OK, say
 from pockmark.cli.labels import reading_of, say_remarks
 from pockmark.errors import UsageError
+from pockmark.inputs.bundle import Bundle, load_bundle
 from pockmark.labels.read import read_labels
 from pockmark.training.importing import Import, import_bundle
 from pockmark.training.plan import needs_for_scoring

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pockmark.cli import say
 from pockmark.labels.labelset import LabelSet
 from pockmark.labels.read import Reading
-from pockmark.manifest import Assay
 from pockmark.report.table import printable
+from pockmark.schema.manifest import Assay
 
 
 def reading_of(args: Namespace, assay: Assay, classes: Sequence[str]) -> Reading:

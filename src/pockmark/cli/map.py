@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 from pockmark.cli import FAILED, OK, say
 from pockmark.cli.output import opened
 from pockmark.cli.progress import stages
-from pockmark.engine import Engine, open_engine
 from pockmark.errors import UsageError
-from pockmark.extras import DRONE_MODULES, require
-from pockmark.options import Options
 from pockmark.report.geojson import feature_collection
 from pockmark.report.table import aligned, printable
+from pockmark.scanner.engine import Engine, open_engine
+from pockmark.schema.options import Options
 from pockmark.store.store import Store
+from pockmark.system.extras import DRONE_MODULES, require
 
 if TYPE_CHECKING:
     from pockmark.drone.flight import Flight
@@ -98,7 +98,7 @@ def _update(flight: "Flight", engine: Engine | None, args: Namespace) -> None:
     from pockmark.drone.alignment import read_control_points
     from pockmark.drone.boundaries import boundary_files, grid_between, read_boundaries
     from pockmark.drone.survey import survey
-    from pockmark.sheet import sheet_bytes
+    from pockmark.inputs.sheet import sheet_bytes
 
     if engine is None and (flight.survey is None or _mounting(args)):
         raise UsageError(f"{flight.name} has to be counted: give --model")

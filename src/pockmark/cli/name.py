@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from pockmark.cli import OK, say
 from pockmark.errors import UsageError
-from pockmark.names import Name
 from pockmark.report.table import printable
+from pockmark.schema.names import Name
 from pockmark.store.capture import storable
 from pockmark.store.catalogue import one_capture, rename
 from pockmark.store.search import set_aside

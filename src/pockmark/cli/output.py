@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from pockmark.errors import UsageError
-from pockmark.files import STORE_FILES
+from pockmark.inputs.files import STORE_FILES
 
 
 @contextmanager

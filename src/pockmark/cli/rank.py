@@ -7,9 +7,9 @@ from dataclasses import asdict
 
 from pockmark.cli import OK, say
 from pockmark.cli.samples import model_named, say_what_is_amiss, setup_of
-from pockmark.extras import require
 from pockmark.report.table import aligned, printable
 from pockmark.store.store import Store
+from pockmark.system.extras import require
 from pockmark.trial.export import write_csv
 from pockmark.trial.tables import RENDERED, Selection
 

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from pockmark.cli import OK, say
-from pockmark.extras import require
-from pockmark.ports import listen
 from pockmark.store.store import Store
+from pockmark.system.extras import require
+from pockmark.system.ports import listen
 
 
 def run(args: Namespace) -> int:

@@ -5,13 +5,13 @@ from argparse import Namespace
 from pockmark.cli import OK, say
 from pockmark.cli.progress import stages
 from pockmark.cli.results import print_results
-from pockmark.engine import Engine
-from pockmark.extras import DRONE_MODULES, require
 from pockmark.report.table import printable
-from pockmark.scanner import Scanner
+from pockmark.scanner.api import Scanner
+from pockmark.scanner.engine import Engine
 from pockmark.store.scanning import not_yet_scanned, rescan
 from pockmark.store.search import frame_counts
 from pockmark.store.store import Store
+from pockmark.system.extras import DRONE_MODULES, require
 
 
 def run(args: Namespace) -> int:

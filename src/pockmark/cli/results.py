@@ -9,7 +9,7 @@ from pockmark.cli import FAILED, OK, say
 from pockmark.cli.progress import progress
 from pockmark.errors import ServerError, StoreError
 from pockmark.report.table import Table
-from pockmark.result import ModelInfo, Result
+from pockmark.schema.result import ModelInfo, Result
 
 
 def print_results(

@@ -3,11 +3,11 @@
 from argparse import Namespace
 from collections import Counter
 
-from pockmark.bundle import load_bundle, names_a_folder
 from pockmark.cli import say
+from pockmark.inputs.bundle import load_bundle, names_a_folder
 from pockmark.report.table import printable
 from pockmark.store.store import Store
-from pockmark.trial.ledger import Ledger
+from pockmark.trial.results import TrialResults
 from pockmark.trial.setup import Setup
 
 
@@ -23,7 +23,7 @@ def setup_of(store: Store, args: Namespace) -> Setup:
     return Setup.load(store, args.samples, **{name: getattr(args, name, None) for name in names})
 
 
-def say_what_is_amiss(ledger: Ledger, tally: Counter[str]) -> None:
+def say_what_is_amiss(ledger: TrialResults, tally: Counter[str]) -> None:
     if layout := ledger.layout:
         for problem in layout.problems:
             say(printable(f"{layout.file_name}: {problem}"))

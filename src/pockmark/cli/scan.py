@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pockmark.cli.results import print_results
 from pockmark.errors import UsageError
 from pockmark.report.folder import write_folder
-from pockmark.scanner import Scanner
+from pockmark.scanner.api import Scanner
 
 
 def run(args: Namespace) -> int:

@@ -5,14 +5,14 @@ from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
 
-from pockmark.bundle import Bundle, load_bundle
 from pockmark.cli import FAILED, OK, say
 from pockmark.errors import UsageError
 from pockmark.gpu.tensorrt import Gpu
+from pockmark.inputs.bundle import Bundle, load_bundle
 from pockmark.server.install import find_triton
 from pockmark.server.launch import serving
 from pockmark.server.repository import Target, cpu_target, gpu_target
-from pockmark.server.swapping import Shelf
+from pockmark.server.swapping import BundleWatcher
 
 
 def run(args: Namespace) -> int:
@@ -21,8 +21,8 @@ def run(args: Namespace) -> int:
     if args.device == "cuda":
         target_for = partial(gpu_target, precision=args.precision, gpu=Gpu())
     find_triton(host=args.host, tensorrt=args.device == "cuda")  # before minutes of building
-    shelf = args.watch and Shelf(args.watch, bundles, target_for)
-    if not (bundles := bundles + (shelf.at_start() if shelf else [])):
+    watcher = args.watch and BundleWatcher(args.watch, bundles, target_for)
+    if not (bundles := bundles + (watcher.at_start() if watcher else [])):
         raise UsageError("there is nothing to serve: give --model, or --watch a folder of bundles")
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
@@ -33,8 +33,8 @@ def run(args: Namespace) -> int:
         ) as server:
             names = ", ".join(bundle.manifest.name for bundle in bundles)
             say(f"Ready: serving {names} at {server.address}. Ctrl-C stops it.")
-            if shelf:
-                shelf.keep_following(server)
+            if watcher:
+                watcher.keep_following(server)
             status = server.process.wait()
             say(f"pockmark: Triton stopped with status {status}: {server.last_error()}")
             return FAILED

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from pockmark.bundle import load_bundle
 from pockmark.cli import OK, say
-from pockmark.extras import require
+from pockmark.inputs.bundle import load_bundle
 from pockmark.report.table import aligned
+from pockmark.system.extras import require
 
 _APPLY = "It takes effect with `docker compose kill -s USR2 gateway`, which drops no call."
 

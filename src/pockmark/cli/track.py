@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from pockmark.cli import FAILED, OK, say
 from pockmark.errors import UsageError
-from pockmark.files import find_photos
+from pockmark.inputs.files import find_photos
 from pockmark.report.geojson import feature_collection
 from pockmark.report.table import printable
 from pockmark.telemetry.track import SUFFIXES, track_points

@@ -7,15 +7,15 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from pockmark.bundle import load_bundle
-from pockmark.cache import cache_folder
 from pockmark.cli import FAILED, OK, say
 from pockmark.cli.labels import reading_of, remarks, say_remarks
 from pockmark.errors import UsageError
-from pockmark.extras import require
+from pockmark.inputs.bundle import load_bundle
 from pockmark.labels.labelset import LabelSet
 from pockmark.labels.read import read_labels
 from pockmark.report.table import aligned, printable
+from pockmark.system.cache import cache_folder
+from pockmark.system.extras import require
 from pockmark.training.plan import Recipe
 from pockmark.training.staging import COMPARISON_FILE, check_out
 

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING
 
 from pockmark.cli import OK, say
 from pockmark.cli.samples import setup_of
-from pockmark.engine import Engine, open_engine
 from pockmark.errors import UsageError
-from pockmark.extras import WEB_MODULES, require
-from pockmark.ports import listen
+from pockmark.scanner.engine import Engine, open_engine
 from pockmark.store.store import Store
+from pockmark.system.extras import WEB_MODULES, require
+from pockmark.system.ports import listen
 from pockmark.trial.setup import Setup
 from pockmark.trial.versions import stored_versions
 
 if TYPE_CHECKING:
-    from pockmark.web.desk import Desk
+    from pockmark.web.context import AppContext
 
 
 def run(args: Namespace) -> int:
@@ -29,7 +29,7 @@ def run(args: Namespace) -> int:
 
     from pockmark.web.access import password_for
     from pockmark.web.app import make_app
-    from pockmark.web.desk import Desk
+    from pockmark.web.context import AppContext
 
     password = password_for(args.host)
     if args.watch and not args.watch.is_dir():
@@ -42,10 +42,10 @@ def run(args: Namespace) -> int:
         store = held.enter_context(Store(args.store, create=True))
         setup = setup_of(store, args)
         setup.remember(store)
-        desk = Desk(store, setup, model or _no_model(store, setup))
+        context = AppContext(store, setup, model or _no_model(store, setup))
         if args.watch:
-            held.enter_context(_watching(desk, args.watch))
-        app = make_app(desk, password)
+            held.enter_context(_watching(context, args.watch))
+        app = make_app(context, password)
         settings = uvicorn.Config(
             app,
             log_level="warning",
@@ -67,7 +67,7 @@ def run(args: Namespace) -> int:
 
 def _no_model(store: Store, setup: Setup) -> Engine:
     """It marks what the user says, or else what the store's newest model does."""
-    from pockmark.web.desk import NoModel
+    from pockmark.web.context import NoModel
 
     blank = setup.blank_model()
     if not setup.choices.assay and (versions := stored_versions(store)):
@@ -76,22 +76,22 @@ def _no_model(store: Store, setup: Setup) -> Engine:
 
 
 @contextmanager
-def _watching(desk: "Desk", folder: Path) -> Iterator[None]:
+def _watching(context: "AppContext", folder: Path) -> Iterator[None]:
     """The ingest daemon, on a thread and with a spool of its own."""
     from pockmark.ingest.config import config_of
     from pockmark.ingest.daemon import run_daemon
     from pockmark.ingest.monitor import Monitor, log
 
-    store = desk.store.folder
+    store = context.store.folder
     if folder.resolve() in (store.resolve(), store.resolve() / "photos"):
         raise UsageError("--watch names the store: give each its own folder")
     config = config_of(store, {"name": "bench", "folder": folder}, spool=store / "web-spool")
-    desk.monitor, stop = (monitor := Monitor(["bench"])), threading.Event()
-    log.setLevel(logging.WARNING if desk.model["digest"] else logging.ERROR)
+    context.monitor, stop = (monitor := Monitor(["bench"])), threading.Event()
+    log.setLevel(logging.WARNING if context.model["digest"] else logging.ERROR)
 
     def watch() -> None:
         try:
-            run_daemon(config, monitor, stop, once=False, connect=lambda: desk.engine)
+            run_daemon(config, monitor, stop, once=False, connect=lambda: context.engine)
         except Exception as error:
             monitor.trouble("store", f"{folder} is not being watched: {error}")
 

@@ -8,9 +8,9 @@ from pockmark.drone.coordinates import Site, near_flight
 from pockmark.drone.features import similarity
 from pockmark.drone.flight import UNMATCHED, ControlPoint, Flight, Frame
 from pockmark.errors import SheetError, UsageError
+from pockmark.inputs.sheet import Row, number, parse_sheet
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array
-from pockmark.sheet import Row, number, parse_sheet
 
 MAX_CONTROL_POINTS = 1000
 

@@ -22,10 +22,10 @@ import shapely.geometry
 
 from pockmark.drone.coordinates import near_flight
 from pockmark.errors import UsageError
-from pockmark.names import MAX_NAME_LENGTH, PLOT_HEADINGS, name_key
+from pockmark.inputs.sheet import decode_text, heading_key
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.regions import polygons_in
-from pockmark.sheet import decode_text, heading_key
+from pockmark.schema.names import MAX_NAME_LENGTH, PLOT_HEADINGS, name_key
 
 MAX_MEGABYTES = 50
 MAX_PLOTS = 50_000

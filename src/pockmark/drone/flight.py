@@ -17,9 +17,9 @@ from pydantic import Field
 
 from pockmark.drone.camera import Camera
 from pockmark.errors import UsageError
-from pockmark.manifest import Strict
 from pockmark.pipeline.interfaces import Array
-from pockmark.pose import Mounting, Pose
+from pockmark.schema.manifest import Strict
+from pockmark.schema.pose import Mounting, Pose
 from pockmark.store.search import frame_counts
 from pockmark.store.store import Store
 from pockmark.store.tables import captures, flights, frames

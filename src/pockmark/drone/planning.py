@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from pockmark.errors import UsageError
-from pockmark.manifest import Manifest
-from pockmark.pose import focal_px
+from pockmark.schema.manifest import Manifest
+from pockmark.schema.pose import focal_px
 
 # Ground is not level, and a barometer drifts.
 _HEADROOM = 0.9

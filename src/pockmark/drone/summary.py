@@ -6,7 +6,7 @@ import numpy as np
 
 from pockmark.drone.alignment import Alignment
 from pockmark.drone.flight import Flight
-from pockmark.result import damaged_pct
+from pockmark.schema.result import damaged_pct
 
 
 def facts(flight: Flight) -> list[str]:

@@ -9,7 +9,6 @@ import numpy as np
 import shapely
 import sqlalchemy as sa
 
-from pockmark.cores import usable_cores
 from pockmark.drone.camera import Camera
 from pockmark.drone.coordinates import Site
 from pockmark.drone.features import Features, Tie, tie
@@ -18,15 +17,16 @@ from pockmark.drone.ownership import Ground
 from pockmark.drone.placing import Pair, Recorded, place
 from pockmark.drone.previews import preview_of
 from pockmark.drone.tally import tally
-from pockmark.engine import Engine
 from pockmark.errors import PhotoError, ServerError, StoreError, UsageError
-from pockmark.options import Options
-from pockmark.parallel import ordered_map
 from pockmark.pipeline.regions import polygons_in
-from pockmark.pose import STRAIGHT_DOWN_DEG, USUAL_ACCURACY_M, Mounting, Pose, focal_px
-from pockmark.result import Result
+from pockmark.scanner.engine import Engine
+from pockmark.schema.options import Options
+from pockmark.schema.pose import STRAIGHT_DOWN_DEG, USUAL_ACCURACY_M, Mounting, Pose, focal_px
+from pockmark.schema.result import Result
 from pockmark.store.store import Store, options_key, version_key
 from pockmark.store.tables import captures, figures, results
+from pockmark.system.cores import usable_cores
+from pockmark.system.parallel import ordered_map
 from pockmark.telemetry.timeline import with_headings
 
 MAX_FRAMES = 50_000

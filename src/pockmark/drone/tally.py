@@ -13,11 +13,11 @@ import sqlalchemy as sa
 from pockmark.drone.alignment import Alignment
 from pockmark.drone.flight import Flight, Frame
 from pockmark.errors import UsageError
-from pockmark.names import name_key
 from pockmark.pipeline import boxes
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape
-from pockmark.result import Mark, ModelInfo, Result, damaged_pct
+from pockmark.schema.names import name_key
+from pockmark.schema.result import Mark, ModelInfo, Result, damaged_pct
 from pockmark.store import corrections
 from pockmark.store.figures import Figures
 from pockmark.store.tables import flown_plots, models

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pockmark.bundle import Bundle
 from pockmark.errors import UsageError
 from pockmark.evaluation import scores
 from pockmark.evaluation.judge import Judged, trait_name
+from pockmark.inputs.bundle import Bundle
+from pockmark.inputs.sheet import heading_key
 from pockmark.labels.labelset import LabelledPhoto, LabelSet
-from pockmark.sheet import heading_key
 
 _MAX_GROUPS = 30
 _WORST = 12

@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pockmark.bundle import Bundle
-from pockmark.engine import cpu_engine
 from pockmark.evaluation.matching import Matches, match
-from pockmark.files import read_photo
+from pockmark.inputs.bundle import Bundle
+from pockmark.inputs.files import read_photo
 from pockmark.labels.labelset import LabelledPhoto, by_plot
-from pockmark.manifest import Manifest
-from pockmark.options import Options
-from pockmark.parallel import ordered_map
 from pockmark.pipeline import affine
 from pockmark.pipeline.measure import conclude
 from pockmark.pipeline.observe import Observation, Refusal, Seen
 from pockmark.pipeline.shape import Shape, paint_all
 from pockmark.report.picture import outline_of
-from pockmark.result import Result, damaged_pct
+from pockmark.scanner.engine import cpu_engine
+from pockmark.schema.manifest import Manifest
+from pockmark.schema.options import Options
+from pockmark.schema.result import Result, damaged_pct
+from pockmark.system.parallel import ordered_map
 
 THRESHOLDS = np.arange(0.05, 0.96, 0.05).round(2).tolist()
 

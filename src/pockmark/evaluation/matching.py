@@ -9,7 +9,7 @@ import numpy as np
 from pockmark.labels.labelset import LabelledPhoto
 from pockmark.pipeline import boxes
 from pockmark.pipeline.interfaces import Array
-from pockmark.result import Mark
+from pockmark.schema.result import Mark
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALLS = np.linspace(0, 1, 101)

@@ -11,7 +11,7 @@ from pockmark.evaluation.findings import worst
 from pockmark.evaluation.judge import Judged
 from pockmark.evaluation.matching import RECALLS
 from pockmark.evaluation.scores import SCORE_NAMES
-from pockmark.files import read_photo
+from pockmark.inputs.files import read_photo
 from pockmark.report.charts import GREY, chart
 from pockmark.report.picture import WHITE, Drawing, outline_of
 

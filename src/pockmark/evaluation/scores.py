@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pockmark.bundle import Bundle
 from pockmark.evaluation.judge import Judge, Judged, Tally, trait_name
 from pockmark.evaluation.matching import precision_curves
+from pockmark.inputs.bundle import Bundle
 from pockmark.labels.labelset import LabelledPhoto
-from pockmark.manifest import Manifest
 from pockmark.pipeline.interfaces import Array
+from pockmark.schema.manifest import Manifest
 
 _TRAITS = {
     "count": ("Count", "marks a photo"),

@@ -6,15 +6,15 @@ from functools import partial
 import cv2
 import numpy as np
 
-from pockmark.manifest import Role
 from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.interfaces import Array, Network
 from pockmark.pipeline.segment import close_up, square_views
 from pockmark.render.leaf import photograph_leaf
 from pockmark.render.root import grow_root
 from pockmark.render.scene import photograph_root
-from pockmark.result import Mark, Result
 from pockmark.runtimes.cpu_pixels import ArrayPixels
+from pockmark.schema.manifest import Role
+from pockmark.schema.result import Mark, Result
 
 # Views, in levels of 255: decoders and samplers round differently.
 MEAN_PIXEL_TOLERANCE = 1.0

@@ -5,15 +5,15 @@ import re
 from functools import partial
 from typing import Literal, TypeAlias
 
-from pockmark.bundle import Bundle
-from pockmark.cache import cached
 from pockmark.errors import EngineError, UnsupportedNetwork
 from pockmark.gpu.agreement import network_faults, probe_images
 from pockmark.gpu.tensorrt import Gpu
-from pockmark.limits import MAX_BATCH
-from pockmark.manifest import Role
+from pockmark.inputs.bundle import Bundle
 from pockmark.runtimes.half import to_half
 from pockmark.runtimes.quantize import FOR_TENSORRT, has_ranges, quantize
+from pockmark.schema.limits import MAX_BATCH
+from pockmark.schema.manifest import Role
+from pockmark.system.cache import cached
 from pockmark.version import __version__
 
 log = logging.getLogger(__name__)

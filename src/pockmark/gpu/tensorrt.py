@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from pockmark.errors import EngineError, UnsupportedNetwork, UsageError
-from pockmark.limits import MAX_BATCH
 from pockmark.pipeline.interfaces import Array
+from pockmark.schema.limits import MAX_BATCH
 
 _USUAL_BATCH = 32
 

@@ -18,14 +18,14 @@ from pydantic import (
     model_validator,
 )
 
-from pockmark.access import Credentials, gateway_in
-from pockmark.bundle import shipped_names
 from pockmark.errors import UsageError
 from pockmark.ingest.yaml_file import read_settings
-from pockmark.manifest import Strict, first_problem
-from pockmark.names import MAX_NAME_LENGTH, Naming
-from pockmark.options import Framing, Options
-from pockmark.pose import Mounting
+from pockmark.inputs.bundle import shipped_names
+from pockmark.schema.manifest import Strict, first_problem
+from pockmark.schema.names import MAX_NAME_LENGTH, Naming
+from pockmark.schema.options import Framing, Options
+from pockmark.schema.pose import Mounting
+from pockmark.system.access import Credentials, gateway_in
 
 LIVE_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt", "http", "https")
 MAX_SOURCES = 64

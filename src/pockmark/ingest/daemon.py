@@ -13,19 +13,19 @@ from typing import TYPE_CHECKING
 
 from prometheus_client import start_http_server
 
-from pockmark.bundle import load_bundle
-from pockmark.engine import Engine, open_engine
 from pockmark.errors import BundleError, PhotoError, UsageError
-from pockmark.extras import DRONE_MODULES, require
-from pockmark.files import read_photo
 from pockmark.ingest.config import Config, SourceConfig
 from pockmark.ingest.folder import FolderSource
 from pockmark.ingest.intake import Intake, Stopping
 from pockmark.ingest.monitor import Monitor, event
 from pockmark.ingest.sender import Sender
 from pockmark.ingest.spool import Spool
+from pockmark.inputs.bundle import load_bundle
+from pockmark.inputs.files import read_photo
+from pockmark.scanner.engine import Engine, open_engine
 from pockmark.store.capture import Capture
 from pockmark.store.store import Store
+from pockmark.system.extras import DRONE_MODULES, require
 
 if TYPE_CHECKING:
     from pockmark.ingest.uplink import Uplink
@@ -123,7 +123,7 @@ def _connector(config: Config, held: contextlib.ExitStack) -> Callable[[], Engin
     if config.server is None or config.device is not None:
         connect()
     else:
-        from pockmark.client import Connection
+        from pockmark.scanner.client import Connection
 
         Connection(config.server, config.credentials).close()
     return connect
@@ -138,7 +138,7 @@ def _reader(source: SourceConfig, config: Config, once: bool) -> Callable[[Intak
     if folder := source.folder:
         return lambda intake: FolderSource(intake, folder).run(once=once)
     # Imported only for video, since FFmpeg and OpenVINO are slow to load.
-    from pockmark.ingest import still_life, triggers, video
+    from pockmark.ingest import scene, triggers, video
 
     trigger = triggers.Interval(source.interval_s) if source.interval_s else triggers.Trigger()
     if source.settles:
@@ -148,7 +148,7 @@ def _reader(source: SourceConfig, config: Config, once: bool) -> Callable[[Intak
             raise UsageError(
                 f"the settle trigger needs the bundle on this machine: {error}"
             ) from error
-        trigger = triggers.Settle(still_life.Inspector(bundle), source.rest_s)
+        trigger = triggers.Settle(scene.Inspector(bundle), source.rest_s)
     if file := source.video_file:
         return lambda intake: video.run_video_file(intake, trigger, file)
     return lambda intake: video.run_live(intake, trigger, video.plain_keep(intake))

@@ -8,14 +8,14 @@ from functools import lru_cache
 from pathlib import Path
 
 from pockmark.errors import PhotoError, TelemetryError
-from pockmark.files import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 from pockmark.ingest.folder import PATIENCE_S, FolderSource, Pending, stamp_of
 from pockmark.ingest.frames import Frame
 from pockmark.ingest.ground_trigger import NewGround
 from pockmark.ingest.intake import Intake
 from pockmark.ingest.monitor import event
 from pockmark.ingest.video import read_video, run_live
-from pockmark.pose import Pose
+from pockmark.inputs.files import PHOTO_SUFFIXES, VIDEO_SUFFIXES
+from pockmark.schema.pose import Pose
 from pockmark.telemetry.mavlink import Autopilot
 from pockmark.telemetry.photo import read_exposure
 from pockmark.telemetry.subtitles import read_subtitles, sidecar_of

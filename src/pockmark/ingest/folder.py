@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pockmark.errors import PhotoError
-from pockmark.files import PHOTO_SUFFIXES, natural_order, read_photo, walk_photos
 from pockmark.ingest.intake import Intake
+from pockmark.inputs.files import PHOTO_SUFFIXES, natural_order, read_photo, walk_photos
 
 POLL_S = 0.25
 # A file must have kept its size and times for this long.

@@ -16,7 +16,7 @@ from pockmark.ingest.frames import Frame
 from pockmark.ingest.triggers import Trigger
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array
-from pockmark.pose import USUAL_ACCURACY_M, Pose
+from pockmark.schema.pose import USUAL_ACCURACY_M, Pose
 from pockmark.telemetry.timeline import distance_m
 
 _LOOK_EVERY_S = 0.06

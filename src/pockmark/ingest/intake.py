@@ -8,8 +8,8 @@ from typing import Any
 from pockmark.ingest.config import SourceConfig
 from pockmark.ingest.monitor import Monitor
 from pockmark.ingest.spool import Spool
-from pockmark.options import Options
-from pockmark.pose import Pose
+from pockmark.schema.options import Options
+from pockmark.schema.pose import Pose
 from pockmark.store.capture import Capture, new_capture
 
 

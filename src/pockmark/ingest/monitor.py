@@ -11,9 +11,9 @@ from typing import Any, get_args
 
 import prometheus_client as prometheus
 
-from pockmark.names import Name
 from pockmark.report.table import printable
-from pockmark.result import Result, Status, headline
+from pockmark.schema.names import Name
+from pockmark.schema.result import Result, Status, headline
 from pockmark.store.capture import Capture
 
 log = logging.getLogger("pockmark.ingest")

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from pockmark.engine import Engine
 from pockmark.errors import AccessError, PockmarkError, ServerError, StoreError
 from pockmark.ingest.folder import PATIENCE_S
 from pockmark.ingest.monitor import Monitor, event
 from pockmark.ingest.spool import Spool
+from pockmark.scanner.engine import Engine
 from pockmark.store.capture import Capture, Sink, scan_capture
 
 _RETRY_S = 0.5

@@ -20,9 +20,9 @@ from typing import Self
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from pockmark.durable import PARTIAL_SUFFIX, make_folder, write_durably
 from pockmark.errors import StoreError, too_new
 from pockmark.store.capture import Capture
+from pockmark.system.durable import PARTIAL_SUFFIX, make_folder, write_durably
 
 FORMAT_VERSION = 2
 

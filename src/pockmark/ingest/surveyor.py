@@ -8,10 +8,10 @@ from collections.abc import Callable
 from pockmark.drone.flight import Flight
 from pockmark.drone.summary import facts, problems
 from pockmark.drone.survey import survey
-from pockmark.engine import Engine
 from pockmark.errors import PockmarkError
 from pockmark.ingest.config import Config
 from pockmark.ingest.monitor import Monitor, event
+from pockmark.scanner.engine import Engine
 from pockmark.store.search import frame_counts
 from pockmark.store.store import Store
 

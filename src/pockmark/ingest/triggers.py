@@ -5,7 +5,7 @@ import math
 from av.video.reformatter import VideoReformatter
 
 from pockmark.ingest.frames import Frame
-from pockmark.ingest.still_life import Inspector, StillLife
+from pockmark.ingest.scene import Inspector, Scene
 from pockmark.ingest.stillness import changed_share, detail_of
 from pockmark.pipeline.interfaces import Array
 from pockmark.runtimes.decode import decode_upright
@@ -61,8 +61,8 @@ class Settle(Trigger):
         self._scaler = VideoReformatter()
         self._anchor: Array | None = None
         self._looked_s = self._still_since_s = self._inspect_at_s = -math.inf
-        self._taken: StillLife | None = None  # the last photo, until its organ is gone
-        self._benches: dict[str, StillLife] = {}  # the latest views that had no hand in them
+        self._taken: Scene | None = None  # the last photo, until its organ is gone
+        self._benches: dict[str, Scene] = {}  # the latest views that had no hand in them
 
     def resume_from(self, photo: bytes) -> None:
         self._taken = self._benches["taken"] = self._inspector(decode_upright(photo))
@@ -86,7 +86,7 @@ class Settle(Trigger):
         self._inspect_at_s = now_s + _INSPECT_EVERY_S
         return self._wants(self._inspector(frame.rgb()), rested_s=now_s - self._still_since_s)
 
-    def _wants(self, scene: StillLife, rested_s: float) -> bool:
+    def _wants(self, scene: Scene, rested_s: float) -> bool:
         if rested_s < _WAIT_FOR_HAND_S and scene.shows_an_arm(list(self._benches.values())):
             self.note = "waiting for an arm to leave"
             return False

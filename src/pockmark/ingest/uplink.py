@@ -8,12 +8,12 @@ from typing import Self
 import prometheus_client as prometheus
 import urllib3
 
-from pockmark.access import Credentials, certificate_refused, token_refused
 from pockmark.errors import AccessError, PockmarkError, StoreError
-from pockmark.names import Name
-from pockmark.result import Result
+from pockmark.schema.names import Name
+from pockmark.schema.result import Result
 from pockmark.store.capture import Capture
 from pockmark.store.upload import PATH, REPORT_PATH, Upload
+from pockmark.system.access import Credentials, certificate_refused, token_refused
 
 REPORT_EVERY_S = 15
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pockmark.labels.entries import Label
-from pockmark.manifest import USUAL_CLASSES, Assay
+from pockmark.schema.manifest import USUAL_CLASSES, Assay
 
 ORGAN = "organ"
 

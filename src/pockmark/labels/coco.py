@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from pockmark.extras import require
 from pockmark.labels.entries import (
     MALFORMED,
     Entry,
@@ -20,6 +19,7 @@ from pockmark.labels.entries import (
     size_of,
 )
 from pockmark.pipeline.interfaces import Array
+from pockmark.system.extras import require
 
 COCO_FILE = "labels.json"
 

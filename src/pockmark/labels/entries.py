@@ -9,10 +9,10 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 
-from pockmark.limits import MAX_MEGAPIXELS
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape, trace
+from pockmark.schema.limits import MAX_MEGAPIXELS
 
 # What a reader raises for a record that is not as its format says.
 MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)

@@ -9,7 +9,8 @@ from xml.etree import ElementTree
 import yaml
 
 from pockmark.errors import SheetError, UsageError
-from pockmark.files import PHOTO_SUFFIXES, VIDEO_SUFFIXES, find_photos
+from pockmark.inputs.files import PHOTO_SUFFIXES, VIDEO_SUFFIXES, find_photos
+from pockmark.inputs.sheet import SHEET_SUFFIXES, decode_text
 from pockmark.labels import masks, yolo
 from pockmark.labels.coco import read_coco
 from pockmark.labels.cvat import read_cvat
@@ -20,8 +21,7 @@ from pockmark.labels.labelme import read_labelme
 from pockmark.labels.labelset import Problem
 from pockmark.labels.points import read_points
 from pockmark.labels.voc import read_voc
-from pockmark.manifest import Assay
-from pockmark.sheet import SHEET_SUFFIXES, decode_text
+from pockmark.schema.manifest import Assay
 
 # The one that can say most comes first.
 FORMATS = ("coco", "cvat", "label-studio", "labelme", "masks", "voc", "yolo", "points")

@@ -8,14 +8,14 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from pockmark.cores import usable_cores
 from pockmark.errors import PhotoError
-from pockmark.files import PHOTO_SUFFIXES, read_photo
+from pockmark.inputs.files import PHOTO_SUFFIXES, read_photo
 from pockmark.labels.entries import Entry
-from pockmark.parallel import ordered_map
 from pockmark.pipeline.interfaces import Array
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.video_views import still_of
+from pockmark.system.cores import usable_cores
+from pockmark.system.parallel import ordered_map
 from pockmark.telemetry.photo import read_exposure
 
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # Label Studio's

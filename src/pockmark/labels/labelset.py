@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from pockmark.files import read_photo
+from pockmark.inputs.files import read_photo
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape
 from pockmark.runtimes.cpu_pixels import ArrayPixels

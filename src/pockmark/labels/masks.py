@@ -9,16 +9,16 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from pockmark.cores import usable_cores
 from pockmark.errors import PhotoError
-from pockmark.files import read_photo
+from pockmark.inputs.files import read_photo
+from pockmark.inputs.sheet import decode_text
 from pockmark.labels.classes import ORGAN, names_an_organ
 from pockmark.labels.entries import Entry, Label, parts_of
-from pockmark.parallel import ordered_map
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape, simplify
 from pockmark.runtimes.decode import decode_upright
-from pockmark.sheet import decode_text
+from pockmark.system.cores import usable_cores
+from pockmark.system.parallel import ordered_map
 
 LABEL_MAP = "labelmap.txt"
 # Smaller specks are slips of the brush.

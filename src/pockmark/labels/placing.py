@@ -7,10 +7,10 @@ import numpy as np
 from pockmark.labels.classes import Classes
 from pockmark.labels.entries import Entry, Label
 from pockmark.labels.inventory import Found
-from pockmark.manifest import Assay
 from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape
+from pockmark.schema.manifest import Assay
 
 # Programs round and count from 1, so this much past the edge is no mistake.
 _SLACK_PX = 2

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path, PurePath
 
-from pockmark.files import PHOTO_SUFFIXES
+from pockmark.inputs.files import PHOTO_SUFFIXES
+from pockmark.inputs.sheet import MissingColumns, Sheet, number, read_sheet
 from pockmark.labels.entries import MALFORMED, Entry, box, describe, point
-from pockmark.sheet import MissingColumns, Sheet, number, read_sheet
 
 PHOTO_HEADINGS = (
     *("photo", "image", "file", "file name", "image name", "photo name", "source"),

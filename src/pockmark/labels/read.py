@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from pockmark.errors import SheetError, UsageError
+from pockmark.inputs.sheet import number
 from pockmark.labels.classes import Classes
 from pockmark.labels.entries import Entry
 from pockmark.labels.formats import FORMATS, Contents, read_folder
@@ -16,8 +17,7 @@ from pockmark.labels.labelset import LabelledPhoto, LabelSet, Problem
 from pockmark.labels.placing import Placed, Unusable, place
 from pockmark.labels.sheets import Lookup, columns_of, read_scores
 from pockmark.labels.split import join_samples, part_named, sample_of
-from pockmark.manifest import Assay
-from pockmark.sheet import number
+from pockmark.schema.manifest import Assay
 
 _ONE_FILE_A_PHOTO = ("labelme", "voc")
 

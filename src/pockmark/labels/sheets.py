@@ -4,13 +4,13 @@ from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
 from pockmark.errors import SheetError
-from pockmark.files import VIDEO_SUFFIXES
+from pockmark.inputs.files import VIDEO_SUFFIXES
+from pockmark.inputs.sheet import MissingColumns, Row, Sheet, heading_key, number, read_sheet
 from pockmark.labels.inventory import Found, stem_key
 from pockmark.labels.labelset import Problem
 from pockmark.labels.points import PHOTO_HEADINGS
 from pockmark.labels.split import part_named
-from pockmark.names import PLOT_HEADINGS, Naming, name_key
-from pockmark.sheet import MissingColumns, Row, Sheet, heading_key, number, read_sheet
+from pockmark.schema.names import PLOT_HEADINGS, Naming, name_key
 
 _SCORE = ("score", "damage score", "weevil score", "plot score", "rating", "damage", "grade")
 _VIEWS = {

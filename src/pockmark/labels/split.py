@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from pockmark.errors import UsageError
 from pockmark.labels.labelset import LabelledPhoto, Part, Problem
-from pockmark.names import Naming
+from pockmark.schema.names import Naming
 
 MIN_SAMPLES = 3
 

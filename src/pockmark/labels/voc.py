@@ -3,8 +3,8 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from pockmark.inputs.sheet import number
 from pockmark.labels.entries import MALFORMED, Entry, box, describe, size_of
-from pockmark.sheet import number
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import yaml
 
+from pockmark.inputs.sheet import decode_text, number
 from pockmark.labels.entries import MALFORMED, Entry, Label, box, describe, point, polygon
-from pockmark.sheet import decode_text, number
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "labels.txt", "notes.json")
 _ROW = re.compile(r"\s*\w+([\s,;]+[-+.\deE]+){4}")

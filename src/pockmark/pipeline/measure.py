@@ -11,7 +11,7 @@ from pockmark.pipeline.lesions import Lesion, outline_lesions, severity_level
 from pockmark.pipeline.merge import Marks, merge
 from pockmark.pipeline.observe import Observation, Refusal, Seen
 from pockmark.pipeline.plot import Scored
-from pockmark.result import Mark, ModelInfo, Organ, Result, damaged_pct, uncounted
+from pockmark.schema.result import Mark, ModelInfo, Organ, Result, damaged_pct, uncounted
 
 # A printed QR code that says how wide it is.
 SCALE_MARKER_TEXT = "pockmark scale {} mm"

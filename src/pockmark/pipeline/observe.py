@@ -8,9 +8,6 @@ from typing import TypeAlias
 import numpy as np
 
 from pockmark.errors import PhotoError
-from pockmark.limits import MAX_TILES
-from pockmark.manifest import Assay, Manifest, Role
-from pockmark.options import Options
 from pockmark.pipeline import affine
 from pockmark.pipeline.detect import Detections, detect
 from pockmark.pipeline.interfaces import Network, Pixels
@@ -19,7 +16,10 @@ from pockmark.pipeline.segment import find_heap, find_organs, typical_size_px, w
 from pockmark.pipeline.shape import Shape
 from pockmark.pipeline.sharpness import measure_blur, measure_scene_blur
 from pockmark.pipeline.tile import Tiles, plan_tiles
-from pockmark.result import Status
+from pockmark.schema.limits import MAX_TILES
+from pockmark.schema.manifest import Assay, Manifest, Role
+from pockmark.schema.options import Options
+from pockmark.schema.result import Status
 
 _SCALES_AN_OCTAVE = 16
 

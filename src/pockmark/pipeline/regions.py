@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import shapely
 
-from pockmark.options import Options
 from pockmark.pipeline.shape import Shape
+from pockmark.schema.options import Options
 
 
 def polygons_in(geometry: Any) -> list[shapely.Polygon]:

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from pockmark.manifest import USUAL_CLASSES
 from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape
 from pockmark.render.ground import paint_ground
 from pockmark.render.noise import Noise, tint, wave
 from pockmark.render.scene import Scene, frame_size
+from pockmark.schema.manifest import USUAL_CLASSES
 
 # The eaten share of a leaf in each class.
 _EATEN = ((-0.1, 0.04), (0.06, 0.28), (0.33, 0.65))

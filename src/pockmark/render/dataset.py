@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import simplejpeg
 
-from pockmark.cores import usable_cores
 from pockmark.errors import UsageError
 from pockmark.labels.classes import ORGAN
 from pockmark.labels.coco import COCO_FILE, as_coco
@@ -22,6 +21,7 @@ from pockmark.render.canopy import photograph_canopy
 from pockmark.render.plot import DAMAGE, harvest, photograph_plot
 from pockmark.render.root import grow_root
 from pockmark.render.scene import Scene, photograph_root, photograph_tray
+from pockmark.system.cores import usable_cores
 
 TRUTH_FILE = "truth.csv"
 

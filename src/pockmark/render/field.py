@@ -15,15 +15,15 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from pockmark.cores import usable_cores
 from pockmark.drone.coordinates import Site
-from pockmark.manifest import USUAL_CLASSES
-from pockmark.parallel import ordered_map
 from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.interfaces import Array
-from pockmark.pose import focal_px, fov_of_equivalent
 from pockmark.render.canopy import grow_leaves, lay_leaf, leaf_green
 from pockmark.render.ground import paint_ground
+from pockmark.schema.manifest import USUAL_CLASSES
+from pockmark.schema.pose import focal_px, fov_of_equivalent
+from pockmark.system.cores import usable_cores
+from pockmark.system.parallel import ordered_map
 
 ORIGIN = (32.615, 0.525)
 PLOT_M = np.array([1.5, 2.0])

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from pockmark.manifest import USUAL_CLASSES
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape
@@ -15,6 +14,7 @@ from pockmark.render.props import make_label
 from pockmark.render.root import Root, grow_root
 from pockmark.render.spots import hole_box
 from pockmark.render.view import RootView, paint_root
+from pockmark.schema.manifest import USUAL_CLASSES
 
 # Finer than a lens resolves at a bench's distance. Larger photos are enlarged from it.
 _MAX_PX_PER_MM = 28

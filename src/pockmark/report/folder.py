@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from pockmark.cores import usable_cores
-from pockmark.files import DRAWN_SUFFIX, PhotoFile, read_photo
-from pockmark.parallel import Budget, ordered_map
+from pockmark.inputs.files import DRAWN_SUFFIX, PhotoFile, read_photo
 from pockmark.report.picture import draw
 from pockmark.report.sheets import Sheets
-from pockmark.result import ModelInfo, Result
+from pockmark.schema.result import ModelInfo, Result
+from pockmark.system.cores import usable_cores
+from pockmark.system.parallel import Budget, ordered_map
 
 
 def write_folder(

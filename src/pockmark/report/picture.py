@@ -10,9 +10,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array, Views
-from pockmark.result import Mark, Result, headline
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.video_views import still_of
+from pockmark.schema.result import Mark, Result, headline
 
 Colour = tuple[int, int, int]
 

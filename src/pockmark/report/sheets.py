@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
 
-from pockmark.result import ModelInfo, Result, damaged_pct
+from pockmark.schema.result import ModelInfo, Result, damaged_pct
 
 _FORMULA = re.compile(r"\s*(?:[=+@]|-(?![\d.]*$))")
 _BOX = ["left", "top", "right", "bottom"]

@@ -2,7 +2,7 @@
 
 from rich.cells import cell_len
 
-from pockmark.result import ModelInfo, Organ, Result, damaged_pct
+from pockmark.schema.result import ModelInfo, Organ, Result, damaged_pct
 
 _NOTES = {"no_organ": "no root or leaf found"}
 

@@ -13,10 +13,10 @@ import simplejpeg
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from pockmark.errors import PhotoError
-from pockmark.limits import MAX_MEGAPIXELS, check_file_size
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array
 from pockmark.runtimes.cpu_pixels import ArrayPixels
+from pockmark.schema.limits import MAX_MEGAPIXELS, check_file_size
 
 pillow_heif.register_heif_opener()
 if Image.MAX_IMAGE_PIXELS is not None:

@@ -6,17 +6,17 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from pockmark.errors import PhotoError, ScanError, UsageError
-from pockmark.limits import MAX_VIEWS
-from pockmark.manifest import Manifest
-from pockmark.options import Options
-from pockmark.parallel import Budget
 from pockmark.pipeline.interfaces import Pixels
 from pockmark.pipeline.measure import conclude
 from pockmark.pipeline.observe import Networks, Observation, Refusal, Seen, likely_side_px, observe
 from pockmark.pipeline.plot import PlotView, Scored, score_plot
-from pockmark.result import ModelInfo, Result
 from pockmark.runtimes.decode import decoding_memory
 from pockmark.runtimes.video_views import is_video, video_views
+from pockmark.schema.limits import MAX_VIEWS
+from pockmark.schema.manifest import Manifest
+from pockmark.schema.options import Options
+from pockmark.schema.result import ModelInfo, Result
+from pockmark.system.parallel import Budget
 
 Decoder: TypeAlias = Callable[[bytes, float], Pixels]
 # An encoded photo. A plot may have several, or a video.

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from pockmark.bundle import Bundle
-from pockmark.cache import cached
-from pockmark.cores import usable_cores
 from pockmark.errors import BundleError, PockmarkError
-from pockmark.manifest import Role
+from pockmark.inputs.bundle import Bundle
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.observe import Networks
+from pockmark.schema.manifest import Role
+from pockmark.system.cache import cached
+from pockmark.system.cores import usable_cores
 from pockmark.version import __version__
 
 # Importing OpenVINO reports to its maker unless this package is missing.

@@ -10,9 +10,9 @@ import onnx
 import onnx2torch
 import torch
 
-from pockmark.limits import MAX_BATCH
 from pockmark.pipeline.interfaces import Array
 from pockmark.runtimes.batcher import Batcher
+from pockmark.schema.limits import MAX_BATCH
 
 Forward = Callable[[torch.Tensor], Sequence[torch.Tensor]]
 

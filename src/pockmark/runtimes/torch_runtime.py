@@ -2,17 +2,17 @@
 
 import torch
 
-from pockmark.bundle import Bundle
 from pockmark.errors import ScanError, UsageError
-from pockmark.limits import MAX_BATCH
-from pockmark.manifest import Role
-from pockmark.options import Options
+from pockmark.inputs.bundle import Bundle
 from pockmark.pipeline.observe import Networks
-from pockmark.result import Result
 from pockmark.runtimes.half import to_half
 from pockmark.runtimes.local import LocalEngine, Observer, Shot
 from pockmark.runtimes.torch_network import TorchNetwork
 from pockmark.runtimes.torch_pixels import TorchDecoder
+from pockmark.schema.limits import MAX_BATCH
+from pockmark.schema.manifest import Role
+from pockmark.schema.options import Options
+from pockmark.schema.result import Result
 
 _PHOTOS_AT_ONCE = 8
 # A photo is held as floats with its reductions and its sampling grids.

@@ -8,8 +8,8 @@ import numpy as np
 import simplejpeg
 
 from pockmark.errors import PhotoError
-from pockmark.limits import MAX_MEGAPIXELS, check_file_size
 from pockmark.pipeline.interfaces import Array
+from pockmark.schema.limits import MAX_MEGAPIXELS, check_file_size
 
 if TYPE_CHECKING:
     import av

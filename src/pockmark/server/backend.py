@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import triton_python_backend_utils as triton
 
-from pockmark.bundle import Bundle, load_bundle
 from pockmark.errors import BundleError, ScanError, ServerError, UsageError
+from pockmark.inputs.bundle import Bundle, load_bundle
 from pockmark.pipeline.interfaces import Array, Batch
 
 if int(np.__version__.split(".")[0]) >= 2:

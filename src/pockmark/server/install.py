@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pockmark.access import is_loopback
 from pockmark.errors import ServerError
-from pockmark.extras import how_to_add
+from pockmark.system.access import is_loopback
+from pockmark.system.extras import how_to_add
 
 LOOPBACK = "127.0.0.1"
 

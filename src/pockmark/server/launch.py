@@ -16,12 +16,12 @@ from typing import Any
 from tritonclient.grpc import InferenceServerClient
 from tritonclient.utils import InferenceServerException
 
-from pockmark.bundle import Bundle
-from pockmark.client import CHANNEL
 from pockmark.errors import ServerError
-from pockmark.ports import listen
+from pockmark.inputs.bundle import Bundle
+from pockmark.scanner.client import CHANNEL
 from pockmark.server.install import LOOPBACK, find_triton
 from pockmark.server.repository import CPU, Target, write_repository
+from pockmark.system.ports import listen
 
 _PATIENCE_S = 300
 _STOP_TIMEOUT_S = 10

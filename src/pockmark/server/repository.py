@@ -10,13 +10,13 @@ import onnx
 from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as schema
 
-from pockmark.bundle import Bundle
-from pockmark.cores import usable_cores
 from pockmark.errors import UsageError
 from pockmark.gpu.engines import Precision, engine_plans, precision_of
 from pockmark.gpu.tensorrt import Gpu
-from pockmark.limits import MAX_BATCH
-from pockmark.manifest import Role
+from pockmark.inputs.bundle import Bundle
+from pockmark.schema.limits import MAX_BATCH
+from pockmark.schema.manifest import Role
+from pockmark.system.cores import usable_cores
 
 _PACKAGE = Path(__file__).parents[1]
 # Inside the package once installed, and beside `src/` in a checkout.

@@ -15,13 +15,13 @@ from pathlib import Path
 import numpy as np
 import simplejpeg
 
-from pockmark.bundle import MANIFEST_FILE, Bundle, load_bundle
-from pockmark.cache import cache_folder
-from pockmark.client import request_inputs
 from pockmark.errors import BundleError, PockmarkError, UsageError
-from pockmark.options import Options
+from pockmark.inputs.bundle import MANIFEST_FILE, Bundle, load_bundle
+from pockmark.scanner.client import request_inputs
+from pockmark.schema.options import Options
 from pockmark.server.launch import Server
 from pockmark.server.repository import Target, inner_name, write_ensemble, write_steps
+from pockmark.system.cache import cache_folder
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ _QUIET_S = 1.5
 _DRAIN_S = 300
 
 
-class Shelf:
+class BundleWatcher:
     """`target_for` builds whatever a bundle needs on this device, or raises."""
 
     def __init__(

@@ -7,8 +7,8 @@ import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
-from pockmark.bundle import Bundle
 from pockmark.errors import UsageError
+from pockmark.inputs.bundle import Bundle
 from pockmark.site.certificates import Authority
 from pockmark.site.tokens import OWN, Tokens
 from pockmark.site.writing import make_site_folder, write_shared

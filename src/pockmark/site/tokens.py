@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from pockmark.errors import UsageError
-from pockmark.manifest import NAME_PATTERN
+from pockmark.schema.manifest import NAME_PATTERN
 from pockmark.site.writing import write_shared
 
 OWN = "site"  # the client that the site's own services are

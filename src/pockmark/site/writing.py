@@ -6,7 +6,7 @@ everyone but its owner, and Docker mounts them past it.
 
 from pathlib import Path
 
-from pockmark.durable import write_durably
+from pockmark.system.durable import write_durably
 
 
 def write_shared(path: Path, content: bytes | str) -> None:

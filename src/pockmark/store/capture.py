@@ -5,12 +5,12 @@ import json
 from datetime import UTC, datetime
 from typing import Protocol
 
-from pockmark.engine import Engine
-from pockmark.manifest import Strict
-from pockmark.names import Name, Naming
-from pockmark.options import Options
-from pockmark.pose import Pose
-from pockmark.result import Result, uncounted
+from pockmark.scanner.engine import Engine
+from pockmark.schema.manifest import Strict
+from pockmark.schema.names import Name, Naming
+from pockmark.schema.options import Options
+from pockmark.schema.pose import Pose
+from pockmark.schema.result import Result, uncounted
 
 
 class Capture(Strict):

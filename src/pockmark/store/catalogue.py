@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pockmark.errors import UsageError
-from pockmark.names import Name, name_key
+from pockmark.schema.names import Name, name_key
 from pockmark.store.store import Store, name_columns, version_key
 from pockmark.store.tables import captures, corrections, results
 

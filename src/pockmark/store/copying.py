@@ -6,12 +6,12 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from pockmark.cores import usable_cores
-from pockmark.durable import make_folder, write_durably
 from pockmark.errors import StoreError
-from pockmark.parallel import ordered_map
 from pockmark.store.store import Store
 from pockmark.store.tables import captures, metadata, settings
+from pockmark.system.cores import usable_cores
+from pockmark.system.durable import make_folder, write_durably
+from pockmark.system.parallel import ordered_map
 
 _ROWS = 200
 

@@ -11,12 +11,12 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from pockmark.errors import Outdated, UsageError
-from pockmark.manifest import Strict
 from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.lesions import severity_level
 from pockmark.pipeline.shape import Shape, paint_all
-from pockmark.result import Mark, ModelInfo, Organ, Result, damaged_pct, uncounted
+from pockmark.schema.manifest import Strict
+from pockmark.schema.result import Mark, ModelInfo, Organ, Result, damaged_pct, uncounted
 from pockmark.store.figures import figures_of
 from pockmark.store.store import Store, in_utc
 from pockmark.store.tables import captures, corrections, results

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from pockmark.errors import StoreError, too_new
-from pockmark.files import STORE_FILE
+from pockmark.inputs.files import STORE_FILE
 from pockmark.store.tables import FORMAT_VERSION
 
 BUSY_TIMEOUT_S = 30

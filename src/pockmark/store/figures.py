@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from pockmark.result import Result
+from pockmark.schema.result import Result
 
 
 class Figures(TypedDict):

@@ -8,13 +8,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pockmark.access import secret
-from pockmark.durable import write_durably
 from pockmark.errors import StoreAway, StoreError, UsageError
-from pockmark.extras import require
-from pockmark.files import DATABASE_URL_FILE, STORE_FILE
+from pockmark.inputs.files import DATABASE_URL_FILE, STORE_FILE
 from pockmark.store.database import BUSY_TIMEOUT_S, Database
 from pockmark.store.tables import captures
+from pockmark.system.access import secret
+from pockmark.system.durable import write_durably
+from pockmark.system.extras import require
 
 PASSWORD_VARIABLE = "POCKMARK_DATABASE_PASSWORD"
 

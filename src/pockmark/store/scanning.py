@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pockmark.engine import Engine
 from pockmark.errors import PhotoError, ScanError, StoreError
-from pockmark.files import PhotoFile, read_photo
-from pockmark.options import Options
-from pockmark.parallel import ordered_map
-from pockmark.result import Result, uncounted
+from pockmark.inputs.files import PhotoFile, read_photo
+from pockmark.scanner.engine import Engine
+from pockmark.schema.options import Options
+from pockmark.schema.result import Result, uncounted
 from pockmark.store.capture import Capture, new_capture, scan_capture
 from pockmark.store.catalogue import has_result, list_captures
 from pockmark.store.store import Store, options_key
+from pockmark.system.parallel import ordered_map
 
 
 def scan_into(

@@ -10,16 +10,16 @@ from typing import Self
 
 import sqlalchemy as sa
 
-from pockmark.durable import make_folder, write_durably
 from pockmark.errors import StoreAway, StoreError
-from pockmark.files import DATABASE_URL_FILE, STORE_FILE, STORE_FILES
-from pockmark.names import Name, name_key
-from pockmark.options import Framing, Options
-from pockmark.result import ModelInfo, Result
+from pockmark.inputs.files import DATABASE_URL_FILE, STORE_FILE, STORE_FILES
+from pockmark.schema.names import Name, name_key
+from pockmark.schema.options import Framing, Options
+from pockmark.schema.result import ModelInfo, Result
 from pockmark.store.capture import Capture
 from pockmark.store.database import Database, Sqlite
 from pockmark.store.figures import doubt_of, figures_of
 from pockmark.store.tables import captures, figures, results
+from pockmark.system.durable import make_folder, write_durably
 
 _AT_PLACE = sa.select(captures.c.id, captures.c.file, captures.c.received_at).where(
     captures.c.source == sa.bindparam("source"), captures.c.location == sa.bindparam("location")

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from pockmark.names import Name
-from pockmark.result import Result
+from pockmark.schema.names import Name
+from pockmark.schema.result import Result
 from pockmark.store.capture import Capture
 
 PATH, REPORT_PATH = "/rig/captures", "/rig/metrics"

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from scipy.spatial.transform import Rotation
 
-from pockmark.pose import Pose
+from pockmark.schema.pose import Pose
 from pockmark.telemetry.timeline import Fix, fix_at
 
 os.environ.setdefault("MAVLINK20", "1")  # read as it loads; version 2 reads version 1 too

@@ -9,9 +9,9 @@ from typing import Any
 
 from PIL.ExifTags import GPS, IFD, Base
 
-from pockmark.limits import check_file_size
-from pockmark.pose import Pose, fov_deg, fov_of_equivalent
 from pockmark.runtimes.decode import opened
+from pockmark.schema.limits import check_file_size
+from pockmark.schema.pose import Pose, fov_deg, fov_of_equivalent
 
 # As an attribute or as an element, under any maker's prefix.
 _XMP_NUMBER = re.compile(

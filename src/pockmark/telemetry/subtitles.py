@@ -11,8 +11,8 @@ from datetime import datetime
 from pathlib import Path
 
 from pockmark.errors import TelemetryError
-from pockmark.pose import USUAL_ACCURACY_M, Pose, fov_of_equivalent
-from pockmark.sheet import decode_text
+from pockmark.inputs.sheet import decode_text
+from pockmark.schema.pose import USUAL_ACCURACY_M, Pose, fov_of_equivalent
 from pockmark.telemetry.timeline import Fix, distance_m
 
 MAX_MEGABYTES = 200  # three hours at 60 records a second

@@ -9,7 +9,7 @@ import numpy as np
 from pyproj import Geod
 
 from pockmark.pipeline.interfaces import Array
-from pockmark.pose import USUAL_ACCURACY_M, Pose, wrapped
+from pockmark.schema.pose import USUAL_ACCURACY_M, Pose, wrapped
 
 # Beyond this, a frame has no position rather than a stale one.
 MAX_GAP_S = 2.5

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from pockmark.errors import PhotoError, TelemetryError
-from pockmark.files import PHOTO_SUFFIXES, VIDEO_SUFFIXES, PhotoFile, read_photo
+from pockmark.inputs.files import PHOTO_SUFFIXES, VIDEO_SUFFIXES, PhotoFile, read_photo
 from pockmark.telemetry.photo import read_exposure
 from pockmark.telemetry.subtitles import read_subtitles, sidecar_of
 from pockmark.telemetry.timeline import Fix, with_headings

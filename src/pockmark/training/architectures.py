@@ -3,7 +3,7 @@
 import re
 
 from pockmark.errors import UsageError
-from pockmark.manifest import Assay, draws_outlines
+from pockmark.schema.manifest import Assay, draws_outlines
 
 SEGMENTER = "yolo11n-seg"
 DEFAULTS: dict[Assay, str] = {

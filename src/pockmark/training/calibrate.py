@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from pockmark.bundle import Bundle
-from pockmark.engine import cpu_engine
 from pockmark.evaluation.judge import Judge, Judged
 from pockmark.evaluation.scores import average_precisions, sweep
+from pockmark.inputs.bundle import Bundle
 from pockmark.labels.labelset import LabelledPhoto
-from pockmark.manifest import Manifest
 from pockmark.runtimes.quantize import has_ranges
+from pockmark.scanner.engine import cpu_engine
+from pockmark.schema.manifest import Manifest
 from pockmark.training.quality_limits import find_limits
 
 log = logging.getLogger(__name__)

@@ -1,8 +1,8 @@
 """Writes a bundle's model card from its manifest."""
 
-from pockmark.bundle import notice_of
 from pockmark.evaluation.scores import SCORE_NAMES
-from pockmark.manifest import Manifest
+from pockmark.inputs.bundle import notice_of
+from pockmark.schema.manifest import Manifest
 
 
 def model_card(manifest: Manifest) -> str:

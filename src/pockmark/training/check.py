@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from pockmark.files import DRAWN_SUFFIX, read_photo
+from pockmark.inputs.files import DRAWN_SUFFIX, read_photo
 from pockmark.labels.labelset import LabelledPhoto, LabelSet, by_plot
 from pockmark.labels.split import MIN_SAMPLES, split_by_sample
 from pockmark.report.picture import Drawing

@@ -4,12 +4,12 @@ import csv
 import time
 from pathlib import Path
 
-from pockmark.bundle import Bundle
-from pockmark.engine import cpu_engine
-from pockmark.files import read_photo
+from pockmark.inputs.bundle import Bundle
+from pockmark.inputs.files import read_photo
 from pockmark.labels.labelset import LabelledPhoto
-from pockmark.options import Options
-from pockmark.parallel import ordered_map
+from pockmark.scanner.engine import cpu_engine
+from pockmark.schema.options import Options
+from pockmark.system.parallel import ordered_map
 from pockmark.training.staging import COMPARISON_FILE
 
 _TIMED_PHOTOS = 8

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from pockmark.bundle import CARD_FILE, TRAINED_ON_FILE, Bundle, fingerprint, write_manifest
 from pockmark.evaluation.scores import score_photos
+from pockmark.inputs.bundle import CARD_FILE, TRAINED_ON_FILE, Bundle, fingerprint, write_manifest
 from pockmark.labels.labelset import LabelledPhoto
-from pockmark.manifest import Assay, Manifest, NetworkSpec, Role, Training, WorkingScale
+from pockmark.schema.manifest import Assay, Manifest, NetworkSpec, Role, Training, WorkingScale
 from pockmark.training import plan
 from pockmark.training.card import model_card
 from pockmark.training.organs import organ_confidence

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from pockmark.cores import usable_cores
+from pockmark.system.cores import usable_cores
 from pockmark.training.examples import Examples
 from pockmark.training.learners.base import Batch, Learner
 

@@ -5,12 +5,12 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from pockmark.bundle import Bundle, load_bundle, network_path
 from pockmark.errors import UsageError
 from pockmark.evaluation.scores import score_photos
+from pockmark.inputs.bundle import Bundle, load_bundle, network_path
 from pockmark.labels.labelset import LabelledPhoto, LabelSet
-from pockmark.manifest import Assay, NetworkSpec, Role, Training
 from pockmark.pipeline.segment import typical_size_px
+from pockmark.schema.manifest import Assay, NetworkSpec, Role, Training
 from pockmark.training.calibrate import calibrate, changed
 from pockmark.training.draft import draft_manifest, finish_bundle
 from pockmark.training.organs import OrganFinder

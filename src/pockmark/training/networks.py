@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pockmark.bundle import Bundle, network_path
-from pockmark.manifest import NetworkSpec, Role
+from pockmark.inputs.bundle import Bundle, network_path
+from pockmark.schema.manifest import NetworkSpec, Role
 from pockmark.training.examples import Examples
 from pockmark.training.export import export, exported_weights
 from pockmark.training.fit import fit, training_device

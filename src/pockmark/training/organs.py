@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from pockmark.cores import usable_cores
 from pockmark.errors import PhotoError
 from pockmark.labels.labelset import LabelledPhoto
-from pockmark.manifest import Assay
-from pockmark.parallel import ordered_map
 from pockmark.pipeline.interfaces import Pixels
 from pockmark.pipeline.observe import organ_finder
 from pockmark.pipeline.segment import whole_photo
 from pockmark.pipeline.shape import Shape
 from pockmark.runtimes.openvino_runtime import OpenVinoNetwork
+from pockmark.schema.manifest import Assay
+from pockmark.system.cores import usable_cores
+from pockmark.system.parallel import ordered_map
 
 
 def organ_confidence(assay: Assay) -> float:

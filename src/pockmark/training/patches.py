@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pockmark.files import read_photo
+from pockmark.inputs.files import read_photo
 from pockmark.labels.labelset import LabelledPhoto
 from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.interfaces import Array, Pixels, Views

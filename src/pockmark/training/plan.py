@@ -6,12 +6,12 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from pockmark.bundle import Bundle
+from pockmark.inputs.bundle import Bundle
 from pockmark.labels.labelset import LabelledPhoto, LabelSet
 from pockmark.labels.read import Reading
 from pockmark.labels.split import MIN_SAMPLES
-from pockmark.manifest import Assay
 from pockmark.pipeline.segment import typical_size_px
+from pockmark.schema.manifest import Assay
 from pockmark.training.architectures import DEFAULTS, choose_architecture, family_of
 
 TILE_PX = 384

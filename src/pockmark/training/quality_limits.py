@@ -9,18 +9,18 @@ from functools import partial
 import cv2
 import numpy as np
 
-from pockmark.bundle import Bundle
-from pockmark.cores import usable_cores
 from pockmark.errors import PhotoError
 from pockmark.evaluation.matching import match
+from pockmark.inputs.bundle import Bundle
 from pockmark.labels.labelset import LabelledPhoto
-from pockmark.options import Options
-from pockmark.parallel import ordered_map
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array, Views
 from pockmark.pipeline.measure import conclude
 from pockmark.pipeline.observe import Networks, Observation, observe, working_scale, worst_blur
 from pockmark.runtimes.cpu_pixels import ArrayPixels
+from pockmark.schema.options import Options
+from pockmark.system.cores import usable_cores
+from pockmark.system.parallel import ordered_map
 
 log = logging.getLogger(__name__)
 

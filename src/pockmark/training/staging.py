@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from pockmark.bundle import MANIFEST_FILE
 from pockmark.errors import UsageError
+from pockmark.inputs.bundle import MANIFEST_FILE
 
 COMPARISON_FILE = "comparison.csv"
 

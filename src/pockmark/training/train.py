@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from pockmark.bundle import Bundle, load_bundle, network_path
-from pockmark.cores import usable_cores
 from pockmark.errors import UsageError
+from pockmark.inputs.bundle import Bundle, load_bundle, network_path
 from pockmark.labels.labelset import LabelledPhoto, LabelSet, by_plot
 from pockmark.labels.split import Split, split_by_sample
-from pockmark.manifest import Role, Training
-from pockmark.parallel import ordered_map
 from pockmark.pipeline.segment import typical_size_px
+from pockmark.schema.manifest import Role, Training
+from pockmark.system.cores import usable_cores
+from pockmark.system.parallel import ordered_map
 from pockmark.training import plan
 from pockmark.training.architectures import SEGMENTER
 from pockmark.training.calibrate import calibrate

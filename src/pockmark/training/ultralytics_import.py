@@ -14,10 +14,10 @@ from google.protobuf.message import DecodeError
 from onnx import compose, parser
 
 from pockmark.errors import BundleError, UsageError
-from pockmark.extras import require
 from pockmark.gpu.agreement import output_faults, probe_images
 from pockmark.pipeline.interfaces import Array
 from pockmark.runtimes.openvino_runtime import OpenVinoNetwork, run_once
+from pockmark.system.extras import require
 from pockmark.training.dense import from_shares, in_order, strongest_rows
 
 _TOP_K = 512

@@ -6,9 +6,9 @@ from datetime import UTC
 from typing import Any
 
 from pockmark.errors import UsageError
-from pockmark.sheet import heading_key
-from pockmark.trial.layout import Plot
-from pockmark.trial.sample import Sample
+from pockmark.inputs.sheet import heading_key
+from pockmark.trial.observation import Observation
+from pockmark.trial.sample_sheet import Plot
 from pockmark.trial.tables import Selection
 
 _COLLECTOR = "pockmark"
@@ -82,7 +82,7 @@ def brapi_observations(selection: Selection, variable: Variable) -> Iterator[dic
         yield {key: value for key, value in observation.items() if value}
 
 
-def _valued(selection: Selection, variable: Variable) -> Iterator[Sample]:
+def _valued(selection: Selection, variable: Variable) -> Iterator[Observation]:
     return (sample for sample in selection.samples() if variable.trait in sample.traits)
 
 
@@ -96,6 +96,6 @@ def _unit_name(plot: Plot) -> str:
     return _cell(plot, "observationunit_name", "plot_name") or plot.plot
 
 
-def _taken_at(sample: Sample, separator: str, precision: str) -> str:
+def _taken_at(sample: Observation, separator: str, precision: str) -> str:
     latest = max(photo.taken_at for photo in sample.used)
     return latest.replace(tzinfo=UTC).isoformat(separator, precision)

@@ -12,9 +12,9 @@ from scipy import sparse, stats
 from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM
 
-from pockmark.names import name_key
 from pockmark.pipeline.interfaces import Array
-from pockmark.trial.sample import Sample
+from pockmark.schema.names import name_key
+from pockmark.trial.observation import Observation
 
 MAX_GENOTYPES = 1000
 
@@ -68,7 +68,7 @@ class _Data:
         return bool(sparse.csgraph.connected_components(links.T @ links)[0] == 1)
 
 
-def rank(samples: Iterable[Sample], trait: str) -> Ranking:
+def rank(samples: Iterable[Observation], trait: str) -> Ranking:
     spelling: dict[str, str] = {}
     rows, unvalued = [], Counter[str]()
     for sample in samples:

@@ -8,14 +8,14 @@ from typing import Self
 from pydantic import Field
 
 from pockmark.errors import UsageError
-from pockmark.manifest import USUAL_CLASSES, Assay, Strict
-from pockmark.result import ModelInfo
-from pockmark.sheet import sheet_bytes
+from pockmark.inputs.sheet import sheet_bytes
+from pockmark.schema.manifest import USUAL_CLASSES, Assay, Strict
+from pockmark.schema.result import ModelInfo
 from pockmark.store.settings import get_setting, set_settings
 from pockmark.store.store import Store
-from pockmark.trial.layout import Layout
-from pockmark.trial.ledger import Ledger
-from pockmark.trial.sample import Protocol
+from pockmark.trial.observation import SectionPlan
+from pockmark.trial.results import TrialResults
+from pockmark.trial.sample_sheet import SampleSheet
 from pockmark.trial.versions import stored_versions
 
 
@@ -29,30 +29,32 @@ class Choices(Strict):
     classes: list[str] = Field(default_factory=list)
 
 
-def parse_sections(text: str) -> Protocol:
+def parse_sections(text: str) -> SectionPlan:
     """`A,B,C,D?`, where `?` marks an optional one; or `any`."""
     if text.strip().lower() in ("any", "none"):
-        return Protocol()
+        return SectionPlan()
     words = re.findall(r"[^\s,;]+", text.upper())
     if len(words) == 1 and re.fullmatch(r"(?:[A-D]\??)+", words[0]):
         words = re.findall(r"[A-D]\??", words[0])
     if not (required := tuple(word for word in words if not word.endswith("?"))):
         raise UsageError(f"sections are written as A,B,C,D? or as `any`, not as {text!r}")
-    return Protocol(required, tuple(word[:-1] for word in words if word.endswith("?")))
+    return SectionPlan(required, tuple(word[:-1] for word in words if word.endswith("?")))
 
 
 @dataclass(frozen=True)
 class Setup:
     choices: Choices
     sheet: bytes | None
-    layout: Layout | None
+    layout: SampleSheet | None
 
     @classmethod
     def of(cls, choices: Choices, sheet: bytes | None) -> Self:
         if choices.sections:
             parse_sections(choices.sections)
         layout = (
-            None if sheet is None else Layout(sheet, choices.sheet_name or "", choices.id_column)
+            None
+            if sheet is None
+            else SampleSheet(sheet, choices.sheet_name or "", choices.id_column)
         )
         return cls(choices, sheet, layout)
 
@@ -76,8 +78,8 @@ class Setup:
             name="no model", digest="", assay=assay, classes=classes, confidence=1, notice=None
         )
 
-    def ledger(self, store: Store, model: str | None = None) -> Ledger:
+    def ledger(self, store: Store, model: str | None = None) -> TrialResults:
         versions = stored_versions(store, model)
         assay = versions[-1].info["assay"] if versions else self.blank_model()["assay"]
         sections = parse_sections(self.choices.sections) if self.choices.sections else None
-        return Ledger(store, self.layout, sections, self.choices.mm_per_px, versions, assay)
+        return TrialResults(store, self.layout, sections, self.choices.mm_per_px, versions, assay)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pockmark.errors import UsageError
-from pockmark.names import name_key
+from pockmark.inputs.sheet import heading_key
 from pockmark.report.sheets import figure_cells, figure_headings
-from pockmark.result import ModelInfo
-from pockmark.sheet import heading_key
+from pockmark.schema.names import name_key
+from pockmark.schema.result import ModelInfo
 from pockmark.store.catalogue import list_results
-from pockmark.trial.ledger import Ledger
-from pockmark.trial.sample import Sample
+from pockmark.trial.observation import Observation
+from pockmark.trial.results import TrialResults
 from pockmark.trial.versions import Version
 
 RENDERED = "from a model that learned on rendered photos; not reviewed"
@@ -35,12 +35,12 @@ _OTHER_NAMES = {
 class Selection:
     """Some trials of a ledger, each with its one model."""
 
-    ledger: Ledger
+    ledger: TrialResults
     versions: dict[str, Version | None]
     blank: ModelInfo
 
     @classmethod
-    def of(cls, ledger: Ledger, trial: str | None, blank: ModelInfo) -> "Selection":
+    def of(cls, ledger: TrialResults, trial: str | None, blank: ModelInfo) -> "Selection":
         trials = [t for t in ledger.trials if trial is None or name_key(t) == name_key(trial)]
         if trial and ledger.layout and ledger.trials == [""] and ledger.is_filed_under(trial):
             ledger, trials = replace(ledger, only_filed_under=trial), [""]
@@ -78,7 +78,7 @@ class Selection:
             raise UsageError(f"unknown trait {wanted!r}: choose from {', '.join(self.traits)}")
         return trait
 
-    def samples(self, only: str | None = None) -> Iterator[Sample]:
+    def samples(self, only: str | None = None) -> Iterator[Observation]:
         for trial in self.versions if only is None else [only]:
             tally = self._tallies[trial] = Counter()
             for sample in self.ledger.samples(trial, self.versions[trial]):
@@ -111,7 +111,7 @@ def plot_rows(selection: Selection) -> Iterator[list[Any]]:
         ]
 
 
-def photo_rows(ledger: Ledger, blank: ModelInfo) -> Iterator[list[Any]]:
+def photo_rows(ledger: TrialResults, blank: ModelInfo) -> Iterator[list[Any]]:
     if len(ledger.versions) > 1:
         listed = ", ".join(map(str, ledger.versions))
         raise UsageError(f"the store has results from {listed}: name one with --model")

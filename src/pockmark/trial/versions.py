@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from pockmark.errors import UsageError
-from pockmark.result import ModelInfo
+from pockmark.schema.result import ModelInfo
 from pockmark.store.store import Store
 from pockmark.store.tables import models
 

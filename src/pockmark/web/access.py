@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 
-from pockmark.access import is_loopback, secret
 from pockmark.errors import UsageError
+from pockmark.system.access import is_loopback, secret
 
 MIN_PASSWORD_LENGTH = 8
 MAX_WRONG_PASSWORDS = 10  # a minute, from one address

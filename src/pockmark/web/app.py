@@ -8,13 +8,13 @@ from fastapi.staticfiles import StaticFiles
 
 from pockmark.web import bench, flights, labels, photos, pictures, review, trial, uploads
 from pockmark.web.access import Guard
-from pockmark.web.desk import Desk, page
-from pockmark.web.refusals import explain_errors
+from pockmark.web.context import AppContext, page
+from pockmark.web.error_handlers import explain_errors
 
 
-def make_app(desk: Desk, password: str | None) -> FastAPI:
+def make_app(context: AppContext, password: str | None) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    app.state.desk = desk
+    app.state.context = context
     app.middleware("http")(Guard(password))
     for pages in (bench, flights, labels, photos, pictures, review, trial, uploads):
         app.include_router(pages.router)

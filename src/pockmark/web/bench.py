@@ -7,14 +7,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 
-from pockmark.limits import MAX_MEGABYTES
-from pockmark.names import Name, name_key
+from pockmark.schema.limits import MAX_MEGABYTES
+from pockmark.schema.names import Name, name_key
 from pockmark.store import search
 from pockmark.store.corrections import current
-from pockmark.trial.layout import Plot
-from pockmark.trial.ledger import Ledger
-from pockmark.trial.sample import Sample
-from pockmark.web.desk import AtDesk, Desk, page
+from pockmark.trial.observation import Observation
+from pockmark.trial.results import TrialResults
+from pockmark.trial.sample_sheet import Plot
+from pockmark.web.context import AppContext, Context, page
 
 router = APIRouter()
 
@@ -23,37 +23,41 @@ _VIEWS = ("TOP", "BOTTOM")
 
 
 @router.get("/")
-def bench(desk: AtDesk) -> HTMLResponse:
+def bench(context: Context) -> HTMLResponse:
     return page(
-        "bench.html", tab="Bench", max_megabytes=MAX_MEGABYTES, stamp=stamp(desk), **_state(desk, 0)
+        "bench.html",
+        tab="Bench",
+        max_megabytes=MAX_MEGABYTES,
+        stamp=stamp(context),
+        **_state(context, 0),
     )
 
 
 @router.get("/bench/now")
-def now(desk: AtDesk, skip: Annotated[int, Query(ge=0, le=10_000)] = 0) -> HTMLResponse:
-    return page("bench_now.html", **_state(desk, skip))
+def now(context: Context, skip: Annotated[int, Query(ge=0, le=10_000)] = 0) -> HTMLResponse:
+    return page("bench_now.html", **_state(context, skip))
 
 
 @router.get("/api/bench/stamp")
-def stamp(desk: AtDesk) -> str:
+def stamp(context: Context) -> str:
     """Changes whenever the page would."""
-    rows = search.latest(desk.store, _RECENT)
+    rows = search.latest(context.store, _RECENT)
     states = [(r.id, r.sample, r.section, r.replication, r.doubt, r.revision) for r in rows]
-    return f"{hash((*states, *_troubles(desk), id(desk.setup))):x}"
+    return f"{hash((*states, *_troubles(context), id(context.setup))):x}"
 
 
-def _troubles(desk: Desk) -> list[str]:
-    return desk.monitor.troubles() if desk.monitor else []
+def _troubles(context: AppContext) -> list[str]:
+    return context.monitor.troubles() if context.monitor else []
 
 
-def _state(desk: Desk, skip: int) -> dict[str, Any]:
-    rows = search.latest(desk.store, _RECENT)
+def _state(context: AppContext, skip: int) -> dict[str, Any]:
+    rows = search.latest(context.store, _RECENT)
     latest, recent = next(iter(rows), None), rows[1:]
-    ledger = desk.own_ledger()
+    ledger = context.own_ledger()
     named = next((row for row in rows if row.sample), None)
     sample, start = _sample_of(ledger, named) if named else (None, 0)
     upcoming = islice(_still_to_take(ledger, sample, start), skip, None)
-    result = current(desk.store, latest.id, desk.model["digest"]).result if latest else None
+    result = current(context.store, latest.id, context.model["digest"]).result if latest else None
     own = sample if latest and latest is named else None
     return {
         "latest": latest,
@@ -64,12 +68,12 @@ def _state(desk: Desk, skip: int) -> dict[str, Any]:
         "next": next(upcoming, None),
         "extra": _optional_section(ledger, sample) if sample else None,
         "has_sheet": ledger.layout is not None,
-        "model": desk.model,
-        "troubles": _troubles(desk),
+        "model": context.model,
+        "troubles": _troubles(context),
     }
 
 
-def _sample_of(ledger: Ledger, capture: Any) -> tuple[Sample | None, int]:
+def _sample_of(ledger: TrialResults, capture: Any) -> tuple[Observation | None, int]:
     """Its sample, and that sample's row in the sheet."""
     version = next(iter(ledger.versions), None)
     if ledger.layout is None:
@@ -79,10 +83,10 @@ def _sample_of(ledger: Ledger, capture: Any) -> tuple[Sample | None, int]:
 
 
 def _still_to_take(
-    ledger: Ledger, sample: Sample | None, start: int
+    ledger: TrialResults, sample: Observation | None, start: int
 ) -> Iterator[tuple[Plot, Name]]:
     """Onwards from a sample through its trial, and then from the top of that trial."""
-    samples: Iterator[Sample] = iter([sample] if sample else [])
+    samples: Iterator[Observation] = iter([sample] if sample else [])
     if ledger.layout:
         version = next(iter(ledger.versions), None)
         trials = ledger.trials
@@ -100,14 +104,14 @@ def _still_to_take(
         yield from (_named(one, section) for section in lacking)
 
 
-def _optional_section(ledger: Ledger, sample: Sample) -> tuple[Plot, Name] | None:
+def _optional_section(ledger: TrialResults, sample: Observation) -> tuple[Plot, Name] | None:
     optional = _VIEWS[1:] if ledger.assay == "plot-score" else ledger.protocol.optional
     taken = {name_key(photo.section) for photo in sample.photos}
     left = [section for section in optional if name_key(section) not in taken]
     return _named(sample, left[0]) if left and sample.status == "complete" else None
 
 
-def _named(sample: Sample, section: str) -> tuple[Plot, Name]:
+def _named(sample: Observation, section: str) -> tuple[Plot, Name]:
     """Filed as the sample's other photos are, so that they stay one sample."""
     plot = sample.plot
     trial = sample.photos[0].trial if sample.photos else plot.trial

@@ -6,7 +6,7 @@ from fastapi import HTTPException, Request
 from pydantic import BaseModel, ValidationError
 
 from pockmark.errors import UsageError
-from pockmark.manifest import first_problem
+from pockmark.schema.manifest import first_problem
 
 MAX_JSON_MEGABYTES = 20
 

@@ -21,14 +21,14 @@ from pockmark.drone.summary import facts, problems
 from pockmark.drone.survey import survey
 from pockmark.drone.tally import model_of, plot_records, plot_shapes
 from pockmark.errors import UsageError
-from pockmark.manifest import Strict
 from pockmark.pipeline import affine
 from pockmark.pipeline.regions import polygons_in
 from pockmark.report.geojson import feature_collection
+from pockmark.schema.manifest import Strict
 from pockmark.store.search import frame_counts
 from pockmark.store.store import Store
 from pockmark.web.bodies import read_body, read_fields
-from pockmark.web.desk import AtDesk, Desk, page
+from pockmark.web.context import AppContext, Context, page
 
 router = APIRouter()
 
@@ -49,13 +49,13 @@ class Adjustment(Strict):
 
 
 @router.get("/map")
-def map_page(desk: AtDesk, flight: str | None = None) -> HTMLResponse:
-    if not (names := list(frame_counts(desk.store))):
+def map_page(context: Context, flight: str | None = None) -> HTMLResponse:
+    if not (names := list(frame_counts(context.store))):
         message = (
             "Take in a drone's memory card with `pockmark map --add`, or with `pockmark ingest`."
         )
         return page("message.html", tab="Map", title="No flight yet", message=message)
-    shown = Flight.load(desk.store, flight)
+    shown = Flight.load(context.store, flight)
     model = model_of(shown)
     is_stale = not shown.survey or shown.survey.frames != len(shown.frames)
     return page(
@@ -66,7 +66,7 @@ def map_page(desk: AtDesk, flight: str | None = None) -> HTMLResponse:
         facts=facts(shown),
         problems=problems(shown),
         notice=model and model["notice"],
-        counter=desk.model["name"] if is_stale and desk.model["digest"] else None,
+        counter=context.model["name"] if is_stale and context.model["digest"] else None,
         start=_drawn(shown),
     )
 
@@ -98,7 +98,7 @@ def _backdrop(store: Store, name: str, stamp: str) -> Backdrop:
 
 @router.get("/map/tiles/{zoom}/{x}/{y}.webp")
 def tile(
-    desk: AtDesk,
+    context: Context,
     flight: str,
     stamp: str,
     zoom: Annotated[int, Path(ge=-8, le=14)],
@@ -106,7 +106,7 @@ def tile(
     y: Annotated[int, Path(ge=-(10**7), le=10**7)],
 ) -> Response:
     with _TILING:
-        rgba = _backdrop(desk.store, flight, stamp).tile(zoom, x, y)
+        rgba = _backdrop(context.store, flight, stamp).tile(zoom, x, y)
     _, data = cv2.imencode(".webp", rgba[..., [2, 1, 0, 3]], [cv2.IMWRITE_WEBP_QUALITY, 80])
     headers = {"Cache-Control": "private, max-age=86400"}
     return Response(data.tobytes(), media_type="image/webp", headers=headers)
@@ -114,20 +114,20 @@ def tile(
 
 @router.get("/map/photo")
 def photo_at(
-    desk: AtDesk,
+    context: Context,
     flight: str,
     stamp: str,
     east: Annotated[float, Query(ge=-1e7, le=1e7)],
     north: Annotated[float, Query(ge=-1e7, le=1e7)],
 ) -> RedirectResponse:
-    if (frame := _backdrop(desk.store, flight, stamp).frame_at(east, north)) is None:
+    if (frame := _backdrop(context.store, flight, stamp).frame_at(east, north)) is None:
         raise UsageError("no frame covers this ground")
     return RedirectResponse(f"/review/{frame.id}", 303)
 
 
 @router.get("/map/{layer}.geojson")
-def download(desk: AtDesk, flight: str, layer: Layer) -> StreamingResponse:
-    features = features_of(Flight.load(desk.store, flight), layer)
+def download(context: Context, flight: str, layer: Layer) -> StreamingResponse:
+    features = features_of(Flight.load(context.store, flight), layer)
     headers = {"Content-Disposition": f'attachment; filename="pockmark-{layer}.geojson"'}
     return StreamingResponse(
         feature_collection(features), headers=headers, media_type="application/geo+json"
@@ -137,7 +137,7 @@ def download(desk: AtDesk, flight: str, layer: Layer) -> StreamingResponse:
 @router.put("/api/flight/plots")
 async def load_plots(
     request: Request,
-    desk: AtDesk,
+    context: Context,
     flight: str,
     file: _Short,
     crs: _Short = "",
@@ -146,7 +146,7 @@ async def load_plots(
     files = {file: await read_body(request, boundaries.MAX_MEGABYTES)}
 
     def load() -> None:
-        with Flight.changing(desk.store, flight) as own:
+        with Flight.changing(context.store, flight) as own:
             options = {"crs": crs or None, "id_column": id_column or None}
             changes.change(own, plots=boundaries.read_boundaries(files, own.positions(), **options))
 
@@ -154,12 +154,12 @@ async def load_plots(
 
 
 @router.put("/api/flight/adjustment")
-async def adjust(request: Request, desk: AtDesk, flight: str) -> None:
-    await run_in_threadpool(_adjust, desk, flight, await read_fields(request, Adjustment))
+async def adjust(request: Request, context: Context, flight: str) -> None:
+    await run_in_threadpool(_adjust, context, flight, await read_fields(request, Adjustment))
 
 
-def _adjust(desk: Desk, name: str, given: Adjustment) -> None:
-    with Flight.changing(desk.store, name) as flight:
+def _adjust(context: AppContext, name: str, given: Adjustment) -> None:
+    with Flight.changing(context.store, name) as flight:
         points = None
         if given.shift:
             move = affine.shift(*given.shift) @ affine.of_complex(complex(*given.turn))
@@ -168,8 +168,8 @@ def _adjust(desk: Desk, name: str, given: Adjustment) -> None:
 
 
 @router.post("/api/flight/survey")
-def count(desk: AtDesk, flight: str) -> None:
-    if not desk.model["digest"]:
+def count(context: Context, flight: str) -> None:
+    if not context.model["digest"]:
         raise UsageError("this bench has no model: start it with --model")
-    with Flight.changing(desk.store, flight) as own:
-        survey(own, desk.engine, None)
+    with Flight.changing(context.store, flight) as own:
+        survey(own, context.engine, None)

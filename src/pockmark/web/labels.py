@@ -11,9 +11,9 @@ from fastapi.responses import HTMLResponse
 from PIL import Image
 
 from pockmark.errors import UsageError
-from pockmark.names import Name, label_text
 from pockmark.pipeline.measure import SCALE_MARKER_TEXT
-from pockmark.web.desk import AtDesk, page
+from pockmark.schema.names import Name, label_text
+from pockmark.web.context import Context, page
 
 router = APIRouter()
 
@@ -23,9 +23,9 @@ _MARKER_MM = 40
 
 @router.get("/labels")
 def labels(
-    desk: AtDesk, trial: str | None = None, start: Annotated[int, Query(ge=0)] = 0
+    context: Context, trial: str | None = None, start: Annotated[int, Query(ge=0)] = 0
 ) -> HTMLResponse:
-    ledger = desk.own_ledger()
+    ledger = context.own_ledger()
     if ledger.layout is None:
         raise UsageError("labels come from a sample sheet: load one on the Trial page")
     trials = ledger.layout.trials

@@ -17,7 +17,7 @@ from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.video_views import still_of
 from pockmark.store import search
 from pockmark.store.store import Store
-from pockmark.web.desk import AtDesk
+from pockmark.web.context import Context
 
 router = APIRouter()
 
@@ -52,22 +52,22 @@ def _jpeg(rgb: Array) -> Response:
 
 @router.get("/photos/{capture_id}/{side_px}.jpg")
 def reduced(
-    desk: AtDesk, capture_id: str, side_px: Annotated[int, Path(ge=64, le=4096)]
+    context: Context, capture_id: str, side_px: Annotated[int, Path(ge=64, le=4096)]
 ) -> Response:
     with _DECODING:
-        return _jpeg(upright(desk.store.photo(_file_of(desk.store, capture_id)), side_px)[0])
+        return _jpeg(upright(context.store.photo(_file_of(context.store, capture_id)), side_px)[0])
 
 
 @router.get("/photos/{capture_id}/tiles/{zoom}/{x}/{y}.jpg")
 def tile(
-    desk: AtDesk,
+    context: Context,
     capture_id: str,
     zoom: Annotated[int, Path(ge=-8, le=0)],
     x: Annotated[int, Path(ge=0, le=10_000)],
     y: Annotated[int, Path(ge=0, le=10_000)],
 ) -> Response:
-    shrink, file = 2**-zoom, _file_of(desk.store, capture_id)
+    shrink, file = 2**-zoom, _file_of(context.store, capture_id)
     to_photo = affine.zoom(shrink) @ affine.shift(x * TILE_PX, y * TILE_PX)
     with _TILING:
-        rgb = _opened(desk.store, file).cut(Views(to_photo[None], (TILE_PX, TILE_PX), shrink))[0]
+        rgb = _opened(context.store, file).cut(Views(to_photo[None], (TILE_PX, TILE_PX), shrink))[0]
     return _jpeg(rgb)

@@ -12,13 +12,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from pydantic import ValidationError
 
 from pockmark.errors import UsageError
-from pockmark.limits import MAX_MEGABYTES
-from pockmark.manifest import NAME_PATTERN, first_problem
+from pockmark.schema.limits import MAX_MEGABYTES
+from pockmark.schema.manifest import NAME_PATTERN, first_problem
 from pockmark.store import upload
 from pockmark.store.store import Store
 from pockmark.web.access import Guard
 from pockmark.web.bodies import read_body
-from pockmark.web.refusals import explain_errors
+from pockmark.web.error_handlers import explain_errors
 
 # The gateway sets it, from the token.
 Client = Annotated[str, Header(alias="x-pockmark-client", pattern=NAME_PATTERN)]

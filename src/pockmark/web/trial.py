@@ -12,16 +12,16 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from pockmark.errors import UsageError
-from pockmark.sheet import MAX_SHEET_MEGABYTES
+from pockmark.inputs.sheet import MAX_SHEET_MEGABYTES
 from pockmark.trial import export
-from pockmark.trial.ledger import SeveralModels
 from pockmark.trial.ranking import rank
 from pockmark.trial.ranking_report import ranking_svg, ranking_table, verdict
+from pockmark.trial.results import SeveralModels
 from pockmark.trial.setup import Choices, Setup
 from pockmark.trial.tables import RENDERED, Selection
 from pockmark.trial.training_set import TrainingSet
 from pockmark.web.bodies import read_body, read_fields
-from pockmark.web.desk import AtDesk, Desk, page
+from pockmark.web.context import AppContext, Context, page
 
 router = APIRouter()
 
@@ -42,21 +42,21 @@ Format = Literal[
 
 @router.get("/trial")
 def trial_page(
-    desk: AtDesk, trial: str | None = None, trait: str = "", model: str = ""
+    context: Context, trial: str | None = None, trait: str = "", model: str = ""
 ) -> HTMLResponse:
-    ledger = desk.ledger(model or None)
+    ledger = context.ledger(model or None)
     trials = ledger.trials
     trial = trial if trial in trials else next(iter(trials), None)
     shown: dict[str, Any] = {
         "tab": "Trial",
         "trials": trials,
         "trial": trial,
-        "setup": desk.setup,
+        "setup": context.setup,
         "model": model,
     }
-    shown["versions"] = desk.ledger().versions
+    shown["versions"] = context.ledger().versions
     try:
-        selection = Selection.of(ledger, trial, desk.model)
+        selection = Selection.of(ledger, trial, context.model)
     except SeveralModels as several:
         return page("trial.html", choose_from=several.versions, **shown)
     trait = trait if trait in selection.traits else selection.traits[0]
@@ -80,39 +80,42 @@ def trial_page(
 
 
 @router.get("/api/strays")
-def strays(desk: AtDesk) -> int:
+def strays(context: Context) -> int:
     """How many photos are in no plot, up to 1,000."""
-    return sum(1 for _ in islice(desk.own_ledger().strays(), 1000))
+    return sum(1 for _ in islice(context.own_ledger().strays(), 1000))
 
 
 @router.put("/api/sheet")
 async def load_sheet(
-    request: Request, desk: AtDesk, file: Annotated[str, Query(max_length=255)], id_column: str = ""
+    request: Request,
+    context: Context,
+    file: Annotated[str, Query(max_length=255)],
+    id_column: str = "",
 ) -> None:
     sheet = await read_body(request, MAX_SHEET_MEGABYTES)
-    choices = desk.setup.choices.model_copy(
+    choices = context.setup.choices.model_copy(
         update={"sheet_name": file, "id_column": id_column or None}
     )
-    await run_in_threadpool(_set_up, desk, choices, sheet)
+    await run_in_threadpool(_set_up, context, choices, sheet)
 
 
 @router.put("/api/choices")
-async def choose(request: Request, desk: AtDesk) -> None:
+async def choose(request: Request, context: Context) -> None:
     given = (await read_fields(request, Choices)).model_dump(include={"sections", "mm_per_px"})
     await run_in_threadpool(
-        _set_up, desk, desk.setup.choices.model_copy(update=given), desk.setup.sheet
+        _set_up, context, context.setup.choices.model_copy(update=given), context.setup.sheet
     )
 
 
-def _set_up(desk: Desk, choices: Choices, sheet: bytes | None) -> None:
+def _set_up(context: AppContext, choices: Choices, sheet: bytes | None) -> None:
     setup = Setup.of(choices, sheet)
-    setup.remember(desk.store)
-    desk.setup = setup
+    setup.remember(context.store)
+    context.setup = setup
 
 
 @router.get("/download/{format}")
 def download(
-    desk: AtDesk,
+    context: Context,
     format: Format,
     trial: str | None = None,
     trait: str = "",
@@ -126,7 +129,7 @@ def download(
     request = export.Request(format, trial=trial, allow_rendered=allow_rendered, **texts)  # type: ignore[arg-type]
     file = tempfile.TemporaryFile()  # noqa: SIM115, as `_chunks` closes it
     try:
-        _write(desk, request, file)
+        _write(context, request, file)
     except BaseException:
         file.close()
         raise
@@ -135,17 +138,17 @@ def download(
     return StreamingResponse(_chunks(file), headers=headers, media_type="application/octet-stream")
 
 
-def _write(desk: Desk, request: export.Request, file: IO[bytes]) -> None:
-    ledger = desk.ledger(request.model)
+def _write(context: AppContext, request: export.Request, file: IO[bytes]) -> None:
+    ledger = context.ledger(request.model)
     if request.format in ("coco", "yolo"):
         labelled = TrainingSet.of(
-            desk.store, [version.key for version in ledger.versions], unreviewed=False
+            context.store, [version.key for version in ledger.versions], unreviewed=False
         )
         with zipfile.ZipFile(file, "w") as archive:
-            for name, data in labelled.files(desk.store, request.format):
+            for name, data in labelled.files(context.store, request.format):
                 archive.writestr(name, data)
     elif request.format in ("ranking", "plot"):
-        selection = Selection.of(ledger, request.trial, desk.model)
+        selection = Selection.of(ledger, request.trial, context.model)
         if len(selection.versions) > 1:
             raise UsageError("each trial is ranked by itself: choose one")
         samples = list(selection.samples())
@@ -156,7 +159,7 @@ def _write(desk: Desk, request: export.Request, file: IO[bytes]) -> None:
         else:
             export.write_csv(file, ranking_table(ranking, notice), for_excel=True)
     else:
-        export.Export(desk.store, desk.setup, request).write(file, for_excel=True)
+        export.Export(context.store, context.setup, request).write(file, for_excel=True)
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:

@@ -5,7 +5,7 @@ import json
 import sqlalchemy as sa
 from alembic import op
 
-from pockmark.names import name_key
+from pockmark.schema.names import name_key
 from pockmark.store.figures import doubt_of, figures_of
 
 revision = "2"

@@ -6,10 +6,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from pockmark.bundle import Bundle
 from pockmark.errors import PhotoError, UsageError
 from pockmark.ingest.stillness import detail_of
-from pockmark.options import Options
+from pockmark.inputs.bundle import Bundle
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array, Views
 from pockmark.pipeline.observe import Networks, organs_of, too_blurred, working_scale
@@ -17,6 +16,7 @@ from pockmark.pipeline.qr import read_qr_codes
 from pockmark.pipeline.shape import Shape
 from pockmark.runtimes.cpu_pixels import ArrayPixels
 from pockmark.runtimes.openvino_runtime import load_network
+from pockmark.schema.options import Options
 
 _MAP_WIDTH = 240
 _FACE_SIZE_PX = 110  # an organ's skin is compared with the root of its area at this size
@@ -37,20 +37,18 @@ class Inspector:
         self.manifest = bundle.manifest
         self._networks = Networks({"segmenter": load_network(bundle, "segmenter")})
 
-    def __call__(self, rgb: Array) -> "StillLife":
+    def __call__(self, rgb: Array) -> "Scene":
         pixels, manifest = ArrayPixels(rgb), self.manifest
         try:
             organs = organs_of(pixels, self._networks, manifest)
         except PhotoError:  # too many to count, which its result will say
             organs = [Shape.of_box(np.array([0.1, 0.1, 0.9, 0.9]) * np.tile(pixels.size_wh, 2))]
         scale = working_scale(organs, manifest, Options()) if organs else 1
-        return StillLife(
-            pixels, organs, bool(organs and too_blurred(pixels, organs, scale, manifest))
-        )
+        return Scene(pixels, organs, bool(organs and too_blurred(pixels, organs, scale, manifest)))
 
 
 @dataclass(frozen=True, eq=False)
-class StillLife:
+class Scene:
     pixels: ArrayPixels
     organs: list[Shape]
     blurred: bool
@@ -95,13 +93,13 @@ class StillLife:
     def _qr_codes(self) -> list[str]:
         return list(read_qr_codes(self.pixels))
 
-    def _unlike(self, other: "StillLife") -> Array:
+    def _unlike(self, other: "Scene") -> Array:
         if other._map.shape != self._map.shape:
             return np.ones(self._map.shape[:2], bool)
         relit = other._map * (self._bench_colour + 8) / (other._bench_colour + 8)
         return abs(self._map - relit).max(axis=2) > _UNLIKE_LEVELS
 
-    def shows_an_arm(self, benches: list["StillLife"]) -> bool:
+    def shows_an_arm(self, benches: list["Scene"]) -> bool:
         """Whether something new reaches in from the edge, to an organ or in the colour of skin."""
         new = self._things
         # What was at the edge before belongs to the rig. Further in, an arm may cover anything.
@@ -120,14 +118,14 @@ class StillLife:
                 return True
         return False
 
-    def lacks_what_was_in(self, taken: "StillLife") -> bool:
+    def lacks_what_was_in(self, taken: "Scene") -> bool:
         """Whether its organs are really gone, and not merely in the dark or in a glare."""
         ratio = (self._bench_colour.mean() + 8) / (taken._bench_colour.mean() + 8)
         if self._map.shape != taken._map.shape or not taken.organs:
             return True
         return bool(0.5 < ratio < 2 and self._unlike(taken)[taken._organ_map].mean() > 0.3)
 
-    def is_news_after(self, taken: "StillLife") -> bool:
+    def is_news_after(self, taken: "Scene") -> bool:
         """Other skin is up, or the same is now in focus or has another label beside it."""
         if not all(
             any(self._shows_again(o, old, taken) for old in _nearest(o, taken)) for o in self.organs
@@ -137,7 +135,7 @@ class StillLife:
             return True
         return not set(self._qr_codes) <= set(taken._qr_codes)
 
-    def _shows_again(self, organ: Shape, old: Shape, taken: "StillLife") -> bool:
+    def _shows_again(self, organ: Shape, old: Shape, taken: "Scene") -> bool:
         """Whether the skin is the same, where it lay or after a nudge."""
         step = max(1.0, old.area**0.5 / _FACE_SIZE_PX)
         x0, y0, x1, y1 = old.xyxy
@@ -149,7 +147,7 @@ class StillLife:
         if not inner.any():
             return bool(self._unlike(taken)[self._organ_map].mean() < 0.3)
 
-        def face(scene: StillLife, moved: Array) -> Array:
+        def face(scene: Scene, moved: Array) -> Array:
             views = Views((moved @ to_photo)[None], size_wh, affine.shrink_for(step))
             return detail_of(cv2.cvtColor(scene.pixels.cut(views)[0], cv2.COLOR_RGB2GRAY))
 
@@ -159,7 +157,7 @@ class StillLife:
         )
 
 
-def _nearest(organ: Shape, taken: StillLife) -> list[Shape]:
+def _nearest(organ: Shape, taken: Scene) -> list[Shape]:
     return sorted(taken.organs, key=lambda old: abs(old.xyxy - organ.xyxy).sum())[:1]
 
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self, TypeAlias
 
-from pockmark.access import Credentials
-from pockmark.engine import open_engine
 from pockmark.errors import PhotoError, ScanError
-from pockmark.files import PhotoFile, find_photos, find_plots, read_photo
-from pockmark.options import Options
-from pockmark.parallel import ordered_map
-from pockmark.result import ModelInfo, Result, uncounted
+from pockmark.inputs.files import PhotoFile, find_photos, find_plots, read_photo
+from pockmark.scanner.engine import open_engine
+from pockmark.schema.options import Options
+from pockmark.schema.result import ModelInfo, Result, uncounted
+from pockmark.system.access import Credentials
+from pockmark.system.parallel import ordered_map
 
 StrPath: TypeAlias = str | os.PathLike[str]
 

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 from pydantic import AfterValidator
 
-from pockmark.manifest import Strict
+from pockmark.schema.manifest import Strict
 
 DEFAULT_PATTERN = r"(?P<sample>.+?)(?:[ _-]+(?P<section>[A-D]|top|bottom|front|back|view ?\d))?"
 MAX_NAME_LENGTH = 200

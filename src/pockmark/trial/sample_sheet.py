@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from pockmark.errors import SheetError
-from pockmark.names import PLOT_HEADINGS, Name, name_key
-from pockmark.sheet import Row, heading_key, parse_sheet
+from pockmark.inputs.sheet import Row, heading_key, parse_sheet
+from pockmark.schema.names import PLOT_HEADINGS, Name, name_key
 
 _GENOTYPE = (
     *("genotype", "accession name", "accession", "germplasm name", "germplasm", "variety"),
@@ -40,7 +40,7 @@ class Plot:
     other_ids: tuple[str, ...] = ()
 
 
-class Layout:
+class SampleSheet:
     def __init__(self, data: bytes, file_name: str, id_column: str | None = None) -> None:
         wanted = (id_column,) if id_column else PLOT_HEADINGS
         sheet = parse_sheet(data, file_name, {"plot": wanted}, _OTHERS)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, ValidationError
 
-from pockmark.manifest import Strict
+from pockmark.schema.manifest import Strict
 
 # A receiver without corrections, as a standard deviation.
 USUAL_ACCURACY_M = 2.5

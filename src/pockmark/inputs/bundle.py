@@ -9,10 +9,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from pockmark.errors import BundleError, too_new
-from pockmark.manifest import FORMAT_VERSION, Manifest, NetworkSpec, Role, first_problem
-from pockmark.result import ModelInfo
+from pockmark.schema.manifest import FORMAT_VERSION, Manifest, NetworkSpec, Role, first_problem
+from pockmark.schema.result import ModelInfo
 
-SHIPPED = Path(__file__).parent / "bundles"
+SHIPPED = Path(__file__).parents[1] / "bundles"
 MANIFEST_FILE = "manifest.json"
 CARD_FILE = "MODEL_CARD.md"
 TRAINED_ON_FILE = "trained-on.txt"

@@ -11,12 +11,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from pockmark.errors import UsageError
-from pockmark.names import name_key
+from pockmark.schema.names import name_key
 from pockmark.store.search import HAS_OTHER_NAME, NAMED, UNNAMED
 from pockmark.store.store import Store
 from pockmark.store.tables import captures, corrections, figures, flown_plots
-from pockmark.trial.layout import Layout, Plot, names_of
-from pockmark.trial.sample import Photo, Protocol, Sample, assemble, usual_protocol
+from pockmark.trial.observation import Observation, Photo, SectionPlan, assemble, usual_protocol
+from pockmark.trial.sample_sheet import Plot, SampleSheet, names_of
 from pockmark.trial.versions import Version
 
 _CHUNK = 300
@@ -48,17 +48,17 @@ class Stray:
 
 
 @dataclass
-class Ledger:
+class TrialResults:
     store: Store
-    layout: Layout | None  # without one, each name is a plot and its own genotype
-    sections: Protocol | None  # without them, the assay's usual
+    layout: SampleSheet | None  # without one, each name is a plot and its own genotype
+    sections: SectionPlan | None  # without them, the assay's usual
     mm_per_px: float | None
     versions: list[Version]  # those that may be used
     assay: str
     only_filed_under: str | None = None  # for a sheet that names no trial
 
     @cached_property
-    def protocol(self) -> Protocol:
+    def protocol(self) -> SectionPlan:
         return replace(self.sections or usual_protocol(self.assay), mm_per_px=self.mm_per_px)
 
     @cached_property
@@ -108,7 +108,7 @@ class Ledger:
             raise SeveralModels(trial, found)
         return next(iter(found), None)
 
-    def samples(self, trial: str, version: Version | None, start: int = 0) -> Iterator[Sample]:
+    def samples(self, trial: str, version: Version | None, start: int = 0) -> Iterator[Observation]:
         """In the order of the sheet, from its row `start` on."""
         for plots, among in self._chunks(trial, start):
             with self.store.database.reading() as connection:
@@ -121,13 +121,13 @@ class Ledger:
                     photos[self._owner(row)].append(self._photo(row))
             yield from (self._assemble(plot, photos[plot]) for plot in plots)
 
-    def sample_of(self, plot: Plot, version: Version | None) -> tuple[Sample, int]:
+    def sample_of(self, plot: Plot, version: Version | None) -> tuple[Observation, int]:
         """With its place in its trial."""
         assert self.layout
         place = self.layout.trials[plot.trial].index(plot)
         return next(self.samples(plot.trial, version, place)), place
 
-    def sample_named(self, name: Any, version: Version | None) -> Sample:
+    def sample_named(self, name: Any, version: Version | None) -> Observation:
         """Where there is no sheet."""
         with self.store.database.reading() as connection:
             rows = connection.execute(_photos_query(version, partial(_same_as, name)))
@@ -172,15 +172,15 @@ class Ledger:
         plots = self.plots_meant(row)
         return plots[0] if len(plots) == 1 else None
 
-    def _by_name(self, trial: str, rows: sa.Result[Any]) -> Iterator[Sample]:
+    def _by_name(self, trial: str, rows: sa.Result[Any]) -> Iterator[Observation]:
         for _, group in groupby(rows, lambda row: (row.replication, row.sample_key)):
             first, *others = group
             plot = Plot(trial, first.sample, first.sample, first.replication or "")
             yield self._assemble(plot, [self._photo(row) for row in (first, *others)])
 
-    def _assemble(self, plot: Plot, photos: list[Photo]) -> Sample:
+    def _assemble(self, plot: Plot, photos: list[Photo]) -> Observation:
         if self.layout and plot in self.layout.duplicates:
-            return Sample(plot, "conflict", ["its plot id is a duplicate"])
+            return Observation(plot, "conflict", ["its plot id is a duplicate"])
         return assemble(plot, sorted(photos, key=lambda photo: photo.taken_at), self.protocol)
 
     def _photo(self, row: sa.Row[Any]) -> Photo:

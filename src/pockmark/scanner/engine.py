@@ -3,15 +3,15 @@
 import os
 from typing import Protocol
 
-from pockmark.access import Credentials
-from pockmark.bundle import Bundle, load_bundle
-from pockmark.cores import usable_cores
 from pockmark.errors import UsageError
-from pockmark.extras import require
-from pockmark.options import Options
-from pockmark.result import ModelInfo, Result
+from pockmark.inputs.bundle import Bundle, load_bundle
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.local import LocalEngine, Observer, Shot
+from pockmark.schema.options import Options
+from pockmark.schema.result import ModelInfo, Result
+from pockmark.system.access import Credentials
+from pockmark.system.cores import usable_cores
+from pockmark.system.extras import require
 
 
 class Engine(Protocol):
@@ -49,7 +49,7 @@ def open_engine(
     if server is not None:
         if device is not None:
             raise UsageError("give a server or a device, not both: a server chooses its own")
-        from pockmark.client import RemoteEngine
+        from pockmark.scanner.client import RemoteEngine
 
         return RemoteEngine(server, model, timeout_s, retry_for_s, credentials)
     bundle = load_bundle(model)

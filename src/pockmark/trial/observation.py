@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from pockmark.result import damaged_pct
+from pockmark.schema.result import damaged_pct
 from pockmark.store.figures import Figures
-from pockmark.trial.layout import Plot
+from pockmark.trial.sample_sheet import Plot
 
 Status = Literal["complete", "incomplete", "conflict", "missing"]
 
 
 @dataclass(frozen=True)
-class Protocol:
+class SectionPlan:
     """Which photos make a sample. Without `sections`, whichever there are."""
 
     sections: tuple[str, ...] = ()
@@ -41,7 +41,7 @@ class Photo:
 
 
 @dataclass
-class Sample:
+class Observation:
     plot: Plot
     status: Status = "missing"
     problems: list[str] = field(default_factory=list)
@@ -59,14 +59,14 @@ class Sample:
         )
 
 
-def usual_protocol(assay: str) -> Protocol:
-    return Protocol(("A", "B", "C"), ("D",)) if assay == "holes" else Protocol()
+def usual_protocol(assay: str) -> SectionPlan:
+    return SectionPlan(("A", "B", "C"), ("D",)) if assay == "holes" else SectionPlan()
 
 
-def assemble(plot: Plot, photos: list[Photo], protocol: Protocol) -> Sample:
+def assemble(plot: Plot, photos: list[Photo], protocol: SectionPlan) -> Observation:
     if photos and all(photo.covered_pct is not None for photo in photos):
         return _flown(plot, photos, protocol)
-    sample, conflicts = Sample(plot, photos=photos), []
+    sample, conflicts = Observation(plot, photos=photos), []
     expected = tuple(plot.sections) or protocol.sections
     by_section: dict[str, list[Photo]] = defaultdict(list, {section: [] for section in expected})
     for photo in photos:
@@ -112,20 +112,20 @@ def assemble(plot: Plot, photos: list[Photo], protocol: Protocol) -> Sample:
     return sample
 
 
-def _flown(plot: Plot, flights: list[Photo], protocol: Protocol) -> Sample:
+def _flown(plot: Plot, flights: list[Photo], protocol: SectionPlan) -> Observation:
     whole = [flight for flight in flights if flight.is_good]
     if len(whole) > 1:
         names = " and ".join(flight.path for flight in whole)
-        return Sample(plot, "conflict", [f"{names} both count it: choose one with --trial"])
+        return Observation(plot, "conflict", [f"{names} both count it: choose one with --trial"])
     if whole and (figures := whole[0].figures):
-        return Sample(plot, "complete", used=whole, traits=_traits([figures], protocol))
+        return Observation(plot, "complete", used=whole, traits=_traits([figures], protocol))
     problems = [f"{f.path} {f.figures['status']}" for f in flights if f.figures]
-    return Sample(
+    return Observation(
         plot, "incomplete" if any(f.covered_pct for f in flights) else "missing", problems
     )
 
 
-def _traits(sections: list[Figures], protocol: Protocol) -> dict[str, float]:
+def _traits(sections: list[Figures], protocol: SectionPlan) -> dict[str, float]:
     if (assay := sections[0]["assay"]) == "plot-score":
         chances = Counter[str]()
         for view in sections:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pockmark.errors import PhotoError, UsageError
-from pockmark.limits import check_file_size
-from pockmark.names import group_views
+from pockmark.schema.limits import check_file_size
+from pockmark.schema.names import group_views
 
 PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".webp", ".bmp"}

@@ -9,20 +9,20 @@ import jinja2
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
-from pockmark.engine import Engine
 from pockmark.errors import PhotoError
 from pockmark.ingest.monitor import Monitor
-from pockmark.options import Options
 from pockmark.pipeline.measure import conclude
 from pockmark.pipeline.observe import Refusal
 from pockmark.pipeline.qr import read_qr_codes
 from pockmark.report.picture import CLASS_COLOURS
-from pockmark.result import ModelInfo, Result, headline
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.local import Shot
 from pockmark.runtimes.video_views import still_of
+from pockmark.scanner.engine import Engine
+from pockmark.schema.options import Options
+from pockmark.schema.result import ModelInfo, Result, headline
 from pockmark.store.store import Store, version_key
-from pockmark.trial.ledger import Ledger
+from pockmark.trial.results import TrialResults
 from pockmark.trial.setup import Setup
 from pockmark.trial.versions import Version
 
@@ -69,7 +69,7 @@ class NoModel:
 
 
 @dataclass
-class Desk:
+class AppContext:
     store: Store
     setup: Setup
     engine: Engine
@@ -79,10 +79,10 @@ class Desk:
     def model(self) -> ModelInfo:
         return self.engine.info
 
-    def ledger(self, model: str | None = None) -> Ledger:
+    def ledger(self, model: str | None = None) -> TrialResults:
         return self.setup.ledger(self.store, model)
 
-    def own_ledger(self) -> Ledger:
+    def own_ledger(self) -> TrialResults:
         """With the bench's model alone, or else the newest."""
         ledger, info = self.ledger(), self.model
         if not info["digest"]:
@@ -91,8 +91,8 @@ class Desk:
         return replace(ledger, versions=[own], assay=info["assay"])
 
 
-def _desk(request: Request) -> Desk:
-    return request.app.state.desk
+def _context(request: Request) -> AppContext:
+    return request.app.state.context
 
 
-AtDesk = Annotated[Desk, Depends(_desk)]
+Context = Annotated[AppContext, Depends(_context)]

@@ -16,14 +16,14 @@ import numpy as np
 import tritonclient.grpc as triton
 from tritonclient.utils import InferenceServerException
 
-from pockmark.access import HOST, Credentials, certificate_refused, gateway_in, token_refused
-from pockmark.bundle import load_bundle, names_a_folder
-from pockmark.cores import usable_cores
 from pockmark.errors import AccessError, BundleError, ScanError, ServerError, UsageError
-from pockmark.limits import MAX_MESSAGE_BYTES, check_file_size
-from pockmark.manifest import NAME_PATTERN
-from pockmark.options import Options
-from pockmark.result import Result
+from pockmark.inputs.bundle import load_bundle, names_a_folder
+from pockmark.schema.limits import MAX_MESSAGE_BYTES, check_file_size
+from pockmark.schema.manifest import NAME_PATTERN
+from pockmark.schema.options import Options
+from pockmark.schema.result import Result
+from pockmark.system.access import HOST, Credentials, certificate_refused, gateway_in, token_refused
+from pockmark.system.cores import usable_cores
 
 _CONNECT_TIMEOUT_S = 5
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 4.0

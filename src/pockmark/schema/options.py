@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, ValidationError, model_validator
 
 from pockmark.errors import UsageError
-from pockmark.manifest import Strict, first_problem
+from pockmark.schema.manifest import Strict, first_problem
 
 _Pixel = Annotated[float, Field(ge=-1e6, le=1e6)]
 _Polygon = Annotated[list[tuple[_Pixel, _Pixel]], Field(min_length=3, max_length=1000)]

@@ -1,0 +1,1 @@
+"""Reads what users give: photos, sheets and bundles."""

@@ -6,7 +6,7 @@ BIN := .venv/bin
 # What `make gpu-kit` fetches, for a machine that has PyTorch and no network.
 KIT_PYTHON ?= 3.12
 KIT ?= annotated-types ml-dtypes onnx onnx2torch opencv-python-headless pillow-heif platformdirs \
-	protobuf pydantic simplejpeg typing-inspection
+	protobuf pydantic shapely simplejpeg typing-inspection
 GPU_PYTHON ?= $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
 
 .PHONY: setup demo lint test bench installs gpu-kit gpu-check gpu-rehearsal

@@ -181,13 +181,13 @@ class Check:
     def _agreement(self, engines: dict[str, Engine], tolerance: float = 0.01) -> Iterator[str]:
         for name, photos in self.photos.items():
             cut_off, *results = _scan(engines[name], [photos[0][:20_000], *photos])
-            if cut_off["status"] != "error":
+            if cut_off.status != "error":
                 raise Disagrees("a cut-off JPEG was not refused")
             for got, reference in zip(results, self.references[name], strict=True):
                 for fault in result_faults(got, reference, self.bundles[name].manifest.confidence):
                     raise Disagrees(f"{name}: {fault}")
             ours, theirs = (
-                sum(len(r["marks"]) for r in of) for of in (results, self.references[name])
+                sum(len(r.marks) for r in of) for of in (results, self.references[name])
             )
             slack = 2 * self.rehearse  # it has few marks
             if not theirs or abs(ours - theirs) > max(tolerance * theirs, slack):

@@ -18,7 +18,7 @@ _ON_THE_HOST = {
     "pockmark.pipeline.observe.plan_tiles": "plan tiles",
     "pockmark.pipeline.detect.tile_views": "mask tiles",
     "pockmark.pipeline.observe.detect": "sift detections",
-    "pockmark.pipeline.measure.merge": "merge",
+    "pockmark.assays.conclude.merge": "merge",
     "pockmark.runtimes.local.conclude": "measure",
 }
 

@@ -166,7 +166,7 @@ def photos() -> None:
         for assay, model, photo in rows:
             recorder, data = Recorder(model), photo.read_bytes()
             result = recorder.engine(data, Options())
-            assert result["status"] == "ok", (photo, result["error"])
+            assert result.status == "ok", (photo, result.error)
             count = int(np.clip(_SECONDS_A_CELL / recorder.floor_s(2), 4, 150))
             with tempfile.TemporaryDirectory() as folder, Rig(Path(folder)) as rig:
                 rig.configure(model=model)

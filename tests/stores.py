@@ -4,9 +4,9 @@ import itertools
 
 from pockmark.schema.names import Naming
 from pockmark.schema.options import Options
-from pockmark.schema.result import uncounted
 from pockmark.store.capture import new_capture
 from pockmark.store.store import Store
+from pockmark.store.stored_result import uncounted
 
 _SERIAL = itertools.count()
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pockmark.evaluation.matching import match, precision_curves
+from pockmark.schema.result import Mark
 from support import LEAF, WEEVIL, assert_one_line, call, labels_in, need, succeed
 
 
@@ -24,7 +25,7 @@ def test_average_precision_is_that_of_pycocotools(rendered):
             box, score = box + rng.normal(0, 3, 4), rng.random()
             marks.append({"xyxy": box, "class": labels.classes[class_id], "confidence": score})
             flat.append([ids[photo.name], *box[:2], *(box[2:] - box[:2]), score, class_id + 1])
-        matches.append(match(photo, marks, labels.classes))
+        matches.append(match(photo, [Mark(organ=0, **mark) for mark in marks], labels.classes))
     theirs = COCOeval(truth, truth.loadRes(np.array(flat)), "bbox")
     theirs.params.catIds, theirs.params.maxDets = [1, 2], [1, 10, 1000]
     theirs.evaluate()

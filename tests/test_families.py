@@ -17,6 +17,7 @@ from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.local import LocalEngine, Observer
 from pockmark.runtimes.openvino_runtime import load_network
 from pockmark.schema.options import Options
+from pockmark.schema.result import Result
 from pockmark.server.repository import Target, inner_name, write_repository
 from support import LEAF, WEEVIL, edited_bundle, in_fp32, leaf_photo, need, root_photo, succeed
 from test_train import write_leaves
@@ -82,7 +83,12 @@ def test_a_family(network, learners, rendered, tmp_path, caplog):
         own = Networks({"segmenter": load_network(bundle, "segmenter"), "detector": by_its_library})
         engine = LocalEngine(bundle.info, Observer(bundle.manifest, open_photo, own), 1)
         assert (
-            list(result_faults(result, engine(photo, Options()), bundle.manifest.confidence)) == []
+            list(
+                result_faults(
+                    Result(**result), engine(photo, Options()), bundle.manifest.confidence
+                )
+            )
+            == []
         )
 
     job = Job("detector", network, len(bundle.manifest.classes), 384, 0, 0, bundle)

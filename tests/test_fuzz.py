@@ -122,7 +122,7 @@ def bundle(tmp_path_factory):
 def test_manifests(bundle, manifest):
     (bundle / "manifest.json").write_text(json.dumps(manifest))
     with contextlib.suppress(PockmarkError):
-        assert json.dumps(load_bundle(bundle).info, ensure_ascii=False).encode()
+        assert json.dumps(load_bundle(bundle).info.as_dict(), ensure_ascii=False).encode()
 
 
 @harder
@@ -146,7 +146,7 @@ def test_settings(bundle, content):
 def test_a_request_s_options(leaf, values):
     with contextlib.suppress(PockmarkError):
         result = leaf.engine(leaf_photo(), Options.parse(json.dumps(values).encode()))
-        assert (result["counts"] is None) == (result["status"] != "ok")
+        assert (result.counts is None) == (result.status != "ok")
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,7 @@ from pockmark.gpu.engines import engine_plans
 from pockmark.inputs.bundle import load_bundle
 from pockmark.runtimes.batcher import Batcher
 from pockmark.runtimes.openvino_runtime import OpenVinoNetwork
+from pockmark.schema.options import Options
 from support import LEAF, WEEVIL, assert_one_line, leaf_photo, root_photo, run, wait_for
 
 compiled = cache(OpenVinoNetwork)
@@ -81,12 +82,12 @@ def test_an_engine_that_disagrees_is_refused_and_not_kept(
 
 
 def test_results_that_differ_do_not_agree(weevil):
-    result = weevil.scan(root_photo())
-    fewer = result | {"marks": result["marks"][3:]}
+    result = weevil.engine(root_photo(), Options())
+    fewer = result.but(marks=result.marks[3:])
     assert list(result_faults(result, result, 0.4)) == []
     assert "missing" in next(result_faults(fewer, result, 0.4))
     assert "extra" in next(result_faults(result, fewer, 0.4))
-    assert "status" in next(result_faults(weevil.scan(b""), result, 0.4))
+    assert "status" in next(result_faults(weevil.engine(b"", Options()), result, 0.4))
 
 
 def test_asking_for_a_gpu_that_is_not_there_never_falls_back(tmp_path, monkeypatch):

@@ -96,8 +96,8 @@ def decoder(request):
 def assert_agrees(engines, references, bundles, photo, model="holes", **options):
     got, reference = (of[model](photo, Options(**options)) for of in (engines, references))
     assert list(result_faults(got, reference, bundles[model].manifest.confidence)) == []
-    assert got["tiles"] == pytest.approx(reference["tiles"], rel=0.02)
-    return got
+    assert got.tiles == pytest.approx(reference.tiles, rel=0.02)
+    return got.as_dict()
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -115,7 +115,7 @@ def test_results_agree_for_0_1_and_200_tiles(engines, references, bundles):
 
 def test_lesions_agree(engines, references, bundles):
     got = assert_agrees(engines, references, bundles, leaf_photo(), "spots")
-    expected = references["spots"](leaf_photo(), Options())["severity_pct"]
+    expected = references["spots"](leaf_photo(), Options()).severity_pct
     assert got["severity_pct"] == pytest.approx(expected, rel=0.01)
 
 
@@ -131,8 +131,8 @@ def test_a_corrupt_jpeg_fails_alone(engines):
     photos = [good, good[:50_000], good, broken, b"", good]
     with ThreadPoolExecutor(6) as pool:
         results = list(pool.map(lambda photo: engines["holes"](photo, Options()), photos))
-    assert [r["status"] for r in results] == ["ok", "error", "ok", "error", "error", "ok"]
-    assert results[0]["counts"] == results[2]["counts"] == results[5]["counts"]
+    assert [r.status for r in results] == ["ok", "error", "ok", "error", "error", "ok"]
+    assert results[0].counts == results[2].counts == results[5].counts
 
 
 @pytest.mark.parametrize(

@@ -130,8 +130,8 @@ def test_outlines_share_out_a_photo_without_losing_or_doubling_a_mark():
     whole, *parts = (
         engine(photo, Options(mm_per_px=3, outlines=o)) for o in (None, halves[:1], halves[1:])
     )
-    assert sum(len(part["marks"]) for part in parts) == pytest.approx(len(whole["marks"]), rel=0.01)
-    assert max(part["tiles"] for part in parts) < 0.8 * whole["tiles"]
+    assert sum(len(part.marks) for part in parts) == pytest.approx(len(whole.marks), rel=0.01)
+    assert max(part.tiles for part in parts) < 0.8 * whole.tiles
 
 
 def test_each_leaf_is_counted_once_and_overlap_is_not_scanned(flown):

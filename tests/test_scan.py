@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 
 import pockmark
+from pockmark.assays.lesions import severity_level
 from pockmark.evaluation.scores import score_photos
 from pockmark.gpu.agreement import result_faults
 from pockmark.inputs.bundle import load_bundle
 from pockmark.pipeline import boxes
-from pockmark.pipeline.lesions import severity_level
 from pockmark.render.dataset import encode
 from pockmark.render.leaf import photograph_leaf
 from pockmark.render.scene import photograph_root
+from pockmark.schema.options import Options
 from support import (
     WEEVIL,
     empty_photo,
@@ -74,8 +75,9 @@ def test_another_camera_gives_the_same_count(weevil):
 )
 def test_marks_are_in_the_upright_photo(weevil, format, orientation):
     rgb = root_scene().rgb
-    turned, plain = weevil.scan(saved(rgb, format, orientation)), weevil.scan(saved(rgb))
-    assert total(turned) > 20
+    turned = weevil.engine(saved(rgb, format, orientation), Options())
+    plain = weevil.engine(saved(rgb), Options())
+    assert len(turned.marks) > 20
     assert list(result_faults(turned, plain, threshold=0.6)) == []
 
 

@@ -6,14 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pockmark.assays.conclude import conclude
 from pockmark.errors import PhotoError
 from pockmark.pipeline.detect import Detections, detect
-from pockmark.pipeline.measure import conclude
 from pockmark.pipeline.merge import merge
 from pockmark.pipeline.observe import Observation
 from pockmark.pipeline.shape import Shape
 from pockmark.pipeline.tile import Tiles, plan_tiles
 from pockmark.runtimes.cpu_pixels import ArrayPixels
+from pockmark.schema.result import ModelInfo
 
 TILE, OVERLAP = 384, 48
 SIDE = 1024  # three tiles each way, with seams at 320 to 368 and 656 to 704
@@ -55,7 +56,8 @@ def scan(boxes, organs=(WHOLE,), side=SIDE, assay="holes", top_k=64):
         **sizes,
     )
     seen = Observation((side, side), 1, organs, tiles, found)
-    return conclude(seen, {"assay": assay, "classes": ["mark"]})
+    model = ModelInfo(name="", digest="", assay=assay, classes=["mark"], confidence=1, notice=None)
+    return conclude(seen, model).as_dict()
 
 
 def boxes_of(result):
@@ -100,7 +102,7 @@ def test_a_lesion_keeps_its_area_across_seams(x, y, size):
 
 def test_no_tiles():
     result = scan([[5, 5, 20, 20]], organs=[])
-    assert (result["tiles"], result["marks"]) == (0, [])
+    assert (result["status"], result["tiles"], result["marks"]) == ("no_organ", 0, [])
 
 
 def test_one_tile():

@@ -195,7 +195,7 @@ def test_severity_is_weighted_by_area_and_a_scale_gives_areas(store):
 def test_a_printed_marker_gives_the_scale(store, tmp_path):
     import zxingcpp
 
-    from pockmark.pipeline.measure import SCALE_MARKER_TEXT
+    from pockmark.assays.conclude import SCALE_MARKER_TEXT
     from pockmark.render.video import qr_code
 
     text = SCALE_MARKER_TEXT.format(40)

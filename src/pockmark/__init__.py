@@ -1,13 +1,14 @@
 """Counts pest damage on roots and leaves from photos."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pockmark.errors import AccessError, BundleError, PockmarkError, ServerError, UsageError
-from pockmark.schema.result import Result
 from pockmark.version import __version__
 
 if TYPE_CHECKING:
     from pockmark.scanner.api import Scanner, scan
+
+Result: TypeAlias = dict[str, Any]
 
 __all__ = [
     "AccessError",

@@ -1,12 +1,11 @@
 """Turns what the tiles saw into the photo's result."""
 
-import json
 from typing import Any
 
 import numpy as np
 
+from pockmark.assays.conclude import conclude
 from pockmark.pipeline.interfaces import Array
-from pockmark.pipeline.measure import conclude
 from pockmark.server import backend, wire
 
 
@@ -19,4 +18,4 @@ class TritonPythonModel:
 
     def answer(self, request: Any) -> dict[str, Array]:
         result = conclude(wire.unpack(backend.tensor(request, "OBSERVATION")), self.info)
-        return {"RESULT": np.array([json.dumps(result).encode()], object)}
+        return {"RESULT": np.array([result.as_json().encode()], object)}

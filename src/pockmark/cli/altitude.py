@@ -32,6 +32,6 @@ def run(args: Namespace) -> int:
         f"{args.overlap:g}% overlap and an exposure of 1/{1 / EXPOSURE_S:.0f} s. "
         "Heights are above the crop."
     )
-    if notice := bundle.info["notice"]:
+    if notice := bundle.info.notice:
         say(notice)
     return OK

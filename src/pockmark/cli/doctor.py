@@ -58,7 +58,7 @@ def _bundle(name: str) -> str:
     bundle = load_bundle(name)
     for role in bundle.roles:
         load_network(bundle, role)(np.zeros((1, *bundle.manifest.input_shape(role)), np.uint8))
-    return f"{bundle.digest[:12]}; its networks run. {bundle.info['notice'] or ''}".strip()
+    return f"{bundle.digest[:12]}; its networks run. {bundle.info.notice or ''}".strip()
 
 
 def _server(address: str) -> str:

@@ -43,7 +43,7 @@ def run(args: Namespace) -> int:
         [SCORE_NAMES[key], f"{value:.3f}"] for key, value in found.items() if key in SCORE_NAMES
     ]
     print(json.dumps(found) if args.jsonl else aligned(figures))
-    for line in filter(None, [*notes, bundle.info["notice"]]):
+    for line in filter(None, [*notes, bundle.info.notice]):
         say(line)
     say(f"Scored {len(photos)} photos. The report is {page}, with its JSON beside it.")
     return FAILED if any(problem.left_out for problem in labels.problems) else OK

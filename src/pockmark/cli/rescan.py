@@ -8,9 +8,11 @@ from pockmark.cli.results import print_results
 from pockmark.report.table import printable
 from pockmark.scanner.api import Scanner
 from pockmark.scanner.engine import Engine
+from pockmark.schema.result import Result
 from pockmark.store.scanning import not_yet_scanned, rescan
 from pockmark.store.search import frame_counts
 from pockmark.store.store import Store
+from pockmark.store.stored_result import plain
 from pockmark.system.extras import DRONE_MODULES, require
 
 
@@ -29,7 +31,10 @@ def run(args: Namespace) -> int:
             return OK
         sources = [views[0].path for views in due]
         return print_results(
-            rescan(store, scanner.engine, due), scanner.model, sources, jsonl=args.jsonl
+            map(Result.model_validate, rescan(store, scanner.engine, due)),
+            scanner.engine.info,
+            sources,
+            jsonl=args.jsonl,
         )
 
 
@@ -43,6 +48,6 @@ def _count_again(store: Store, names: list[str], engine: Engine, confidence: flo
 
     for name in names:
         with Flight.changing(store, name) as flight, stages() as stage:
-            if (model := model_of(flight)) and model["assay"] == engine.info["assay"]:
+            if (model := model_of(flight)) and model["assay"] == plain(engine.info)["assay"]:
                 survey(flight, engine, confidence, stage)
                 say(printable(" ".join([f"{name}:", *facts(flight), *problems(flight)])))

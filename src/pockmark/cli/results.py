@@ -1,6 +1,5 @@
 """Prints results as they come, for `scan` and `rescan`."""
 
-import json
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -27,14 +26,14 @@ def print_results(
             print(table.header())
         try:
             for result in results:
-                print(json.dumps(result) if jsonl else "\n".join(table.rows(result)), flush=True)
-                statuses[result["status"]] += 1
+                print(result.as_json() if jsonl else "\n".join(table.rows(result)), flush=True)
+                statuses[result.status] += 1
                 advance()
         except (ServerError, StoreError) as error:
             say(f"pockmark: {error}, with {len(sources) - statuses.total()} photos not done")
             return FAILED
-    if model["notice"] and not jsonl:
-        print(f"\n{model['notice']}", flush=True)
+    if model.notice and not jsonl:
+        print(f"\n{model.notice}", flush=True)
     tally = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
     say(f"{tally} in {time.monotonic() - started:.1f} s{ending}")
     return FAILED if statuses["error"] else OK

@@ -1,12 +1,14 @@
 """`pockmark scan`"""
 
 from argparse import Namespace
+from collections.abc import Iterable
 from contextlib import ExitStack
 
 from pockmark.cli.results import print_results
 from pockmark.errors import UsageError
 from pockmark.report.folder import write_folder
 from pockmark.scanner.api import Scanner
+from pockmark.schema.result import Result
 
 
 def run(args: Namespace) -> int:
@@ -24,11 +26,12 @@ def run(args: Namespace) -> int:
             from pockmark.store.store import Store
 
             store = held.enter_context(Store(args.store, create=True))
-            results = scan_into(store, scanner.engine, files, scanner.options)
+            stored = scan_into(store, scanner.engine, files, scanner.options)
+            results: Iterable[Result] = map(Result.model_validate, stored)
         else:
             results = scanner.scan_files(files)
         if args.out:
-            results = write_folder(args.out, scanner.model, files, results)
+            results = write_folder(args.out, scanner.engine.info, files, results)
         ending = "".join(f"; written to {folder}" for folder in (args.out, args.store) if folder)
         sources = [file.source for file in files]
-        return print_results(results, scanner.model, sources, jsonl=args.jsonl, ending=ending)
+        return print_results(results, scanner.engine.info, sources, jsonl=args.jsonl, ending=ending)

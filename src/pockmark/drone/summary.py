@@ -6,7 +6,7 @@ import numpy as np
 
 from pockmark.drone.alignment import Alignment
 from pockmark.drone.flight import Flight
-from pockmark.schema.result import damaged_pct
+from pockmark.store.stored_result import damaged_pct
 
 
 def facts(flight: Flight) -> list[str]:

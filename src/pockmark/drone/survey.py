@@ -22,8 +22,8 @@ from pockmark.pipeline.regions import polygons_in
 from pockmark.scanner.engine import Engine
 from pockmark.schema.options import Options
 from pockmark.schema.pose import STRAIGHT_DOWN_DEG, USUAL_ACCURACY_M, Mounting, Pose, focal_px
-from pockmark.schema.result import Result
 from pockmark.store.store import Store, options_key, version_key
+from pockmark.store.stored_result import Result, plain
 from pockmark.store.tables import captures, figures, results
 from pockmark.system.cores import usable_cores
 from pockmark.system.parallel import ordered_map
@@ -47,12 +47,16 @@ def survey(
     flight: Flight, engine: Engine, confidence: float | None, progress: Progress = _silently
 ) -> None:
     """Stores what it finds. Whatever is still true of an earlier survey is not done again."""
-    if engine.info["assay"] == "plot-score":
-        raise UsageError(f"{engine.info['name']} scores harvested plots, and cannot map a flight")
+    if plain(engine.info)["assay"] == "plot-score":
+        raise UsageError(
+            f"{plain(engine.info)['name']} scores harvested plots, and cannot map a flight"
+        )
     if len(flight.frames) > MAX_FRAMES:
         raise UsageError(f"{flight.name} has over {MAX_FRAMES:,} frames: give each field a flight")
     engine(b"", Options())  # a server's answer names the model that it has now
-    version = version_key(engine.info["digest"], confidence or engine.info["confidence"])
+    version = version_key(
+        plain(engine.info)["digest"], confidence or plain(engine.info)["confidence"]
+    )
     found = Survey(frames=len(flight.frames), version=version)
     usable, sharpness = _look_over(flight, progress("Reading frames", len(flight.frames)))
     if usable:
@@ -66,7 +70,7 @@ def survey(
         refusal = None if flight.owners else _commonest_fault(placed)
     flight.survey = found.model_copy(update={"refusal": refusal})
     with flight.store.database.writing() as connection:
-        _drop_outdated(connection, flight, engine.info["digest"], kept)
+        _drop_outdated(connection, flight, plain(engine.info)["digest"], kept)
         flight.save_frames(connection)
         # Until the plots agree with it, it must look unfinished.
         Flight(flight.store, flight.name, flight.plan, None).save(connection)
@@ -196,13 +200,13 @@ def _scan_cells(
     progress: Progress,
 ) -> dict[str, str]:
     """Returns the options of each frame's result. A refused frame's ground goes to others."""
-    digest, kept, scanned = engine.info["digest"], {}, dict[int, object]()
+    digest, kept, scanned = plain(engine.info)["digest"], {}, dict[int, object]()
 
     def scan(at: int) -> tuple[str, str | None]:
         options = _options(placed[at], ground.cells[at], confidence)
         result = _scan(store, engine, digest, placed[at], options)
         fault = None if result["status"] == "ok" else result["error"] or "it shows no leaf or root"
-        return options_key(options, engine.info), fault
+        return options_key(options, plain(engine.info)), fault
 
     while due := [at for at, cell in ground.cells.items() if scanned.get(at) is not cell]:
         advance = progress("Counting", len(due))
@@ -227,12 +231,12 @@ def _options(frame: Frame, cell: shapely.Geometry, confidence: float | None) -> 
 
 
 def _scan(store: Store, engine: Engine, digest: str, frame: Frame, options: Options) -> Result:
-    key = {"digest": digest, "options": options_key(options, engine.info)}
+    key = {"digest": digest, "options": options_key(options, plain(engine.info))}
     query = sa.select(results.c.result).filter_by(capture_id=frame.id, **key)
     with store.database.reading() as connection:
         if known := connection.scalar(query):
             return json.loads(known)
-    result = engine(store.photo(frame.file or ""), options)
+    result = plain(engine(store.photo(frame.file or ""), options))
     if result["model"]["digest"] != digest:
         raise ServerError("the server's model was changed while the flight was being counted")
     result.update({"source": frame.path, "mm_per_px": frame.mm_per_px or 0})

@@ -17,9 +17,9 @@ from pockmark.pipeline import boxes
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape
 from pockmark.schema.names import name_key
-from pockmark.schema.result import Mark, ModelInfo, Result, damaged_pct
 from pockmark.store import corrections
 from pockmark.store.figures import Figures
+from pockmark.store.stored_result import Mark, ModelInfo, Result, damaged_pct
 from pockmark.store.tables import flown_plots, models
 
 # With less than this of it seen, a plot's count would be low.

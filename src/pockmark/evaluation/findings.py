@@ -40,7 +40,7 @@ def findings(
     manifest = bundle.manifest
     names, table = scores.confusion(judged, manifest)
     return {
-        "model": bundle.info,
+        "model": bundle.info.as_dict(),
         "trait": trait_name(manifest),
         "rendered": labels.rendered,
         "notes": notes,
@@ -73,8 +73,8 @@ def worst(judged: list[Judged]) -> list[Judged]:
 def _row(one: Judged) -> dict[str, Any]:
     return {
         "source": one.photo.name,
-        "status": one.result["status"],
-        "error": one.result["error"],
+        "status": one.result.status,
+        "error": one.result.error,
         "true": None if one.true is None else round(one.true, 3),
         "measured": one.tally.measured,
         "missed": len(one.photo.marks) - one.tally.hits,

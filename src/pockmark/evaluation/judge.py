@@ -6,19 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pockmark.assays.canopy import damaged_pct
+from pockmark.assays.conclude import conclude
 from pockmark.evaluation.matching import Matches, match
 from pockmark.inputs.bundle import Bundle
 from pockmark.inputs.files import read_photo
 from pockmark.labels.labelset import LabelledPhoto, by_plot
 from pockmark.pipeline import affine
-from pockmark.pipeline.measure import conclude
 from pockmark.pipeline.observe import Observation, Refusal, Seen
-from pockmark.pipeline.shape import Shape, paint_all
-from pockmark.report.picture import outline_of
+from pockmark.pipeline.shape import paint_all
+from pockmark.report.picture import shape_of
 from pockmark.scanner.engine import cpu_engine
 from pockmark.schema.manifest import Manifest
 from pockmark.schema.options import Options
-from pockmark.schema.result import Result, damaged_pct
+from pockmark.schema.result import Result
 from pockmark.system.parallel import ordered_map
 
 THRESHOLDS = np.arange(0.05, 0.96, 0.05).round(2).tolist()
@@ -78,13 +79,13 @@ class Judge:
         encoded = [read_photo(view.path) for view in views]
         seen, least = self._observe(encoded)
         result = self._at(seen, manifest.confidence)
-        marks, classes = result["marks"], manifest.classes
+        marks, classes = result.marks, manifest.classes
         judged = Judged(
             photo,
             result,
             self._true(photo, result),
             self._tally(photo, result),
-            match(photo, self._at(seen, least)["marks"], classes),
+            match(photo, self._at(seen, least).marks, classes),
             match(photo, marks, classes),
             match(photo, marks, classes, any_class=True),
             {
@@ -97,7 +98,7 @@ class Judge:
             return replace(judged, pixels=_lesion_pixels(photo, result))
         if manifest.scorer:
             alone = [self._engine(one, Options()) for one in encoded] if views[1:] else [result]
-            return replace(judged, one_view_scores=tuple(one["score"] for one in alone))
+            return replace(judged, one_view_scores=tuple(one.score for one in alone))
         return judged
 
     def _observe(self, encoded: list[bytes]) -> tuple[Seen, float]:
@@ -115,14 +116,14 @@ class Judge:
         return conclude(seen, self._engine.info)
 
     def _tally(self, photo: LabelledPhoto, result: Result) -> Tally:
-        hits = int(match(photo, result["marks"], self._manifest.classes).hit[:, 0].sum())
+        hits = int(match(photo, result.marks, self._manifest.classes).hit[:, 0].sum())
         measured = {
-            "count": len(result["marks"]) if result["status"] == "ok" else None,
-            "severity": result["severity_pct"],
-            "damaged": result.get("damaged_pct"),
-            "score": result.get("score"),
+            "count": len(result.marks) if result.status == "ok" else None,
+            "severity": result.severity_pct,
+            "damaged": result.damaged_pct,
+            "score": result.score,
         }
-        return Tally(hits, len(result["marks"]), measured[self._trait])
+        return Tally(hits, len(result.marks), measured[self._trait])
 
     def _true(self, photo: LabelledPhoto, result: Result) -> float | None:
         classes = self._manifest.classes
@@ -135,7 +136,7 @@ class Judge:
             return len(photo.marks)
         # Where no leaf is outlined, the segmenter's stands in.
         labelled = sum(organ.area for organ in photo.organs) if self._manifest.segmenter else 0
-        area_px = labelled or sum(organ["area_px"] for organ in result["organs"])
+        area_px = labelled or sum(organ.area_px for organ in result.organs)
         return 100 * sum(mark.area for mark in photo.marks) / area_px if area_px else None
 
 
@@ -144,7 +145,7 @@ def _lesion_pixels(photo: LabelledPhoto, result: Result) -> tuple[int, int, int]
     size_wh = round(photo.size_wh[0] * zoom), round(photo.size_wh[1] * zoom)
     true, found = (
         paint_all([shape.mapped(affine.zoom(zoom)) for shape in shapes], size_wh)
-        for shapes in (photo.marks, [Shape(outline_of(mark)) for mark in result["marks"]])
+        for shapes in (photo.marks, [shape_of(mark) for mark in result.marks])
     )
     shared, true_px, found_px = (
         round(np.count_nonzero(m) / zoom**2) for m in (true & found, true, found)

@@ -31,9 +31,9 @@ class Matches:
 def match(
     photo: LabelledPhoto, marks: list[Mark], classes: Sequence[str], *, any_class: bool = False
 ) -> Matches:
-    marks = sorted(marks, key=lambda mark: -mark["confidence"])
-    xyxy = np.array([mark["xyxy"] for mark in marks], float).reshape(-1, 4)
-    class_id = np.array([classes.index(mark["class"]) for mark in marks], int)
+    marks = sorted(marks, key=lambda mark: -mark.confidence)
+    xyxy = np.array([mark.xyxy for mark in marks], float).reshape(-1, 4)
+    class_id = np.array([classes.index(mark.name) for mark in marks], int)
     pairs = np.sort(boxes.overlapping_pairs(np.vstack([xyxy, photo.xyxy])), axis=0)
     found, true = pairs[:, (pairs[0] < len(marks)) & (pairs[1] >= len(marks))] - [[0], [len(marks)]]
     iou = boxes.iou(xyxy[found], photo.xyxy[true])
@@ -47,7 +47,7 @@ def match(
         for label, close_enough in candidates[index]:
             taken = close_enough & free[label] & (partner[index] < 0)
             partner[index, taken], free[label, taken] = label, False
-    return Matches(np.array([mark["confidence"] for mark in marks]), class_id, partner)
+    return Matches(np.array([mark.confidence for mark in marks]), class_id, partner)
 
 
 def precision_curves(matches: list[Matches], class_id: int, true_count: int) -> Array:

@@ -13,7 +13,7 @@ from pockmark.evaluation.matching import RECALLS
 from pockmark.evaluation.scores import SCORE_NAMES
 from pockmark.inputs.files import read_photo
 from pockmark.report.charts import GREY, chart
-from pockmark.report.picture import WHITE, Drawing, outline_of
+from pockmark.report.picture import WHITE, Drawing
 
 _TRAITS = {
     "count": "count",
@@ -73,11 +73,11 @@ def _sweep(found: dict[str, Any], unit: str, figures: list[str]) -> bytes:
 
 
 def _picture(one: Judged) -> bytes:
-    drawing = Drawing(read_photo(one.photo.path), one.result["model"]["classes"], _PICTURE_PX)
-    for organ in one.result["organs"]:
-        drawing.organ(np.array(organ["outline"]))
+    drawing = Drawing(read_photo(one.photo.path), one.result.model.classes, _PICTURE_PX)
+    for organ in one.result.organs:
+        drawing.organ(np.array(organ.outline))
     for label in one.photo.marks:
         drawing.line(label.outline, WHITE)
-    for mark in one.result["marks"]:
-        drawing.mark(outline_of(mark), mark["class"])
+    for mark in one.result.marks:
+        drawing.mark(np.array(mark.ring), mark.name)
     return drawing.jpeg()

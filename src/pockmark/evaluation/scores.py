@@ -65,7 +65,7 @@ def summarise(judged: list[Judged], manifest: Manifest) -> dict[str, float]:
             "pixel_iou": shared / (true + found - shared),
             "pixel_f1": 2 * shared / (true + found),
         }
-    scores["counted_share"] = np.mean([one.result["status"] == "ok" for one in judged])
+    scores["counted_share"] = np.mean([one.result.status == "ok" for one in judged])
     return {name: round(float(value), 4) for name, value in scores.items() if value is not None}
 
 
@@ -99,7 +99,7 @@ def confusion(judged: list[Judged], manifest: Manifest) -> tuple[list[str], Arra
     table = np.zeros((len(classes) + 1,) * 2, int)
     for one in judged:
         if manifest.scorer:
-            score = one.result["score"]
+            score = one.result.score
             table[one.photo.score_class, -1 if score is None else classes.index(str(score))] += 1
             continue
         found, labelled = one.regardless_of_class, np.array([*one.photo.mark_classes, -1])

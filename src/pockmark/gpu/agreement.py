@@ -105,27 +105,27 @@ def _logit(confidence: Array, faintest: float) -> Array:
 def result_faults(got: Result, reference: Result, threshold: float) -> Iterator[str]:
     """The same status, organs and marks, but for marks at the threshold or on an outline."""
     for key, ours, theirs in (
-        ("status", got["status"], reference["status"]),
-        ("size", (got["width"], got["height"]), (reference["width"], reference["height"])),
-        ("score", got.get("score"), reference.get("score")),
-        ("number of organs", len(got["organs"]), len(reference["organs"])),
+        ("status", got.status, reference.status),
+        ("size", (got.width, got.height), (reference.width, reference.height)),
+        ("score", got.score, reference.score),
+        ("number of organs", len(got.organs), len(reference.organs)),
     ):
         if ours != theirs:
             yield f"the {key} is {ours}, not {theirs}"
             return
     for word, one, other in (("extra", got, reference), ("missing", reference, got)):
-        for mark in one["marks"]:
-            sure = mark["confidence"] > threshold + CONFIDENCE_MARGIN
-            if sure and not _is_among(mark, other["marks"]) and not _on_outline(mark, one):
-                yield f"{word} {mark['class']} at {mark['xyxy']}, confidence {mark['confidence']}"
+        for mark in one.marks:
+            sure = mark.confidence > threshold + CONFIDENCE_MARGIN
+            if sure and not _is_among(mark, other.marks) and not _on_outline(mark, one):
+                yield f"{word} {mark.name} at {mark.xyxy}, confidence {mark.confidence}"
 
 
 def _is_among(mark: Mark, marks: list[Mark]) -> bool:
-    alike = np.array([other["xyxy"] for other in marks if other["class"] == mark["class"]])
-    return bool((boxes.iou(alike.reshape(-1, 4), np.array(mark["xyxy"])) > 0.5).any())
+    alike = np.array([other.xyxy for other in marks if other.name == mark.name])
+    return bool((boxes.iou(alike.reshape(-1, 4), np.array(mark.xyxy)) > 0.5).any())
 
 
 def _on_outline(mark: Mark, result: Result) -> bool:
-    xyxy, outline = np.array(mark["xyxy"]), np.array(result["organs"][mark["organ"]]["outline"])
+    xyxy, outline = np.array(mark.xyxy), np.array(result.organs[mark.organ].outline)
     depth = cv2.pointPolygonTest(outline.astype(np.float32), boxes.centres(xyxy).tolist(), True)
     return bool(abs(depth) < _OUTLINE_MARGIN * (xyxy[2] - xyxy[0]))

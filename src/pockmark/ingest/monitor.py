@@ -13,8 +13,8 @@ import prometheus_client as prometheus
 
 from pockmark.report.table import printable
 from pockmark.schema.names import Name
-from pockmark.schema.result import Result, Status, headline
 from pockmark.store.capture import Capture
+from pockmark.store.stored_result import Result, Status, headline
 
 log = logging.getLogger("pockmark.ingest")
 

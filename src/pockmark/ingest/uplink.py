@@ -10,8 +10,8 @@ import urllib3
 
 from pockmark.errors import AccessError, PockmarkError, StoreError
 from pockmark.schema.names import Name
-from pockmark.schema.result import Result
 from pockmark.store.capture import Capture
+from pockmark.store.stored_result import Result
 from pockmark.store.upload import PATH, REPORT_PATH, Upload
 from pockmark.system.access import Credentials, certificate_refused, token_refused
 

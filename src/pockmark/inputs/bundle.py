@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from pockmark.assays import assay_named
 from pockmark.errors import BundleError, too_new
 from pockmark.schema.manifest import FORMAT_VERSION, Manifest, NetworkSpec, Role, first_problem
 from pockmark.schema.result import ModelInfo
@@ -65,8 +66,8 @@ def fingerprint(sha256: str) -> str:
 def notice_of(manifest: Manifest) -> str | None:
     if not manifest.training.rendered:
         return None
-    things = {"canopy": "leaves", "plot-score": "plots"}.get(manifest.assay, manifest.assay)
-    figures = "scores" if manifest.assay == "plot-score" else "counts"
+    assay = assay_named(manifest.assay)
+    things, figures = assay.rendered_things, "counts" if assay.has_marks else "scores"
     return f"This model learned from rendered {things}, not real ones. Check its {figures} by eye."
 
 

@@ -24,11 +24,11 @@ def write_folder(
         # `a.jpg` and `a.png` keep their suffixes, to stay apart.
         name = _stem(file) if stems[_stem(file).casefold()] == 1 else file.source
         path = folder / (name + DRAWN_SUFFIX)
-        if result["status"] == "error":
+        if result.status == "error":
             path.unlink(missing_ok=True)  # an earlier scan's
             return result
         path.parent.mkdir(parents=True, exist_ok=True)
-        with memory.hold(4 * (result["width"] or 0) * (result["height"] or 0)):
+        with memory.hold(4 * (result.width or 0) * (result.height or 0)):
             path.write_bytes(draw(read_photo(file.path), result))
         return result
 

@@ -8,11 +8,13 @@ import numpy as np
 import simplejpeg
 from PIL import Image, ImageDraw, ImageFont
 
+from pockmark.assays import headline
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array, Views
+from pockmark.pipeline.shape import Shape
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.video_views import still_of
-from pockmark.schema.result import Mark, Result, headline
+from pockmark.schema.result import Mark, Result
 
 Colour = tuple[int, int, int]
 
@@ -34,10 +36,8 @@ def upright(photo: bytes, max_side_px: int) -> tuple[Array, int]:
     return pixels.cut(Views(affine.zoom(shrink)[None], (width, height), shrink))[0], shrink
 
 
-def outline_of(mark: Mark) -> Array:
-    return (
-        np.array(mark["outline"]) if "outline" in mark else affine.corners(np.array(mark["xyxy"]))
-    )
+def shape_of(mark: Mark) -> Shape:
+    return Shape(np.array(mark.ring), tuple(np.array(gap) for gap in mark.gaps or []))
 
 
 class Drawing:
@@ -98,13 +98,14 @@ def _line_height(text_px: int) -> int:
 
 def draw(photo: bytes, result: Result) -> bytes:
     """The upright photo as a JPEG, with outlines, marks and a caption."""
-    model, counts = result["model"], result["counts"] or {}
-    drawing = Drawing(photo, model["classes"], _MAX_SIDE_PX)
-    for mark in result["marks"]:
-        drawing.mark(outline_of(mark), mark["class"])
-    for index, organ in enumerate(result["organs"]):
-        words = f"organ {index}: {sum(organ['counts'].values())}"
-        drawing.organ(np.array(organ["outline"]), words if result["organs"][1:] and counts else "")
-    verdict = headline(result) if result["status"] == "ok" else result["status"]
-    drawing.caption(counts, [verdict, model["name"]], [result["error"], model["notice"]])
+    model, counts = result.model, result.counts or {}
+    drawing = Drawing(photo, model.classes, _MAX_SIDE_PX)
+    for mark in result.marks:
+        for ring in shape_of(mark).rings:
+            drawing.mark(ring, mark.name)
+    for index, organ in enumerate(result.organs):
+        words = f"organ {index}: {sum(organ.counts.values())}"
+        drawing.organ(np.array(organ.outline), words if result.organs[1:] and counts else "")
+    verdict = headline(result) if result.status == "ok" else result.status
+    drawing.caption(counts, [verdict, model.name], [result.error, model.notice])
     return drawing.jpeg()

@@ -1,14 +1,13 @@
 """Writes results as JSON Lines and as CSV: a row for each photo, each organ and each mark."""
 
 import csv
-import json
 import re
-from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
 
-from pockmark.schema.result import ModelInfo, Result, damaged_pct
+from pockmark.assays import assay_named, unmeasured
+from pockmark.schema.result import ModelInfo, Organ, Result
 
 _FORMULA = re.compile(r"\s*(?:[=+@]|-(?![\d.]*$))")
 _BOX = ["left", "top", "right", "bottom"]
@@ -20,21 +19,12 @@ def as_cell(value: Any) -> Any:
 
 
 def figure_headings(model: ModelInfo) -> list[str]:
-    if model["assay"] == "plot-score":
-        return ["views", "score", *(f"probability_{score}" for score in model["classes"])]
-    shares = ["damaged_pct"] if model["assay"] == "canopy" else ["severity_pct", "level"]
-    return [*model["classes"], "total", *shares]
+    blank = unmeasured(model, "ok", None)
+    return [heading for heading, _ in assay_named(model.assay).cells(model.classes, blank)]
 
 
-def figure_cells(model: ModelInfo, of: Mapping[str, Any]) -> list[Any]:
-    """Of a result or of an organ."""
-    if chances := of.get("probabilities"):
-        return [of["views"], of["score"], *(chances.get(score, 0) for score in model["classes"])]
-    if not (counts := of["counts"]):
-        return [None] * len(figure_headings(model))
-    is_canopy = model["assay"] == "canopy"
-    shares = [damaged_pct(counts)] if is_canopy else [of["severity_pct"], of["level"]]
-    return [*(counts.get(name, 0) for name in model["classes"]), sum(counts.values()), *shares]
+def figure_cells(model: ModelInfo, of: Result | Organ) -> list[Any]:
+    return [value for _, value in assay_named(model.assay).cells(model.classes, of)]
 
 
 class Sheets(ExitStack):
@@ -60,17 +50,17 @@ class Sheets(ExitStack):
         return file
 
     def add(self, result: Result) -> None:
-        model, organs = result["model"], result["organs"]
+        model, organs = result.model, result.organs
 
         def write(sheet: str, *cells: Any) -> None:
-            row = [result["source"], *cells, model["name"], model["digest"], model["notice"]]
+            row = [result.source, *cells, model.name, model.digest, model.notice]
             self._csv[sheet].writerow(map(as_cell, row))
 
-        self._jsonl.write(json.dumps(result) + "\n")
+        self._jsonl.write(result.as_json() + "\n")
         write(
             "results",
-            result["status"],
-            result["error"],
+            result.status,
+            result.error,
             len(organs) or None,
             *figure_cells(model, result),
         )
@@ -79,18 +69,18 @@ class Sheets(ExitStack):
                 "organs",
                 index,
                 *figure_cells(model, organ),
-                organ["area_px"],
-                organ["cut_off"],
-                *organ["xyxy"],
+                organ.area_px,
+                organ.cut_off,
+                *organ.xyxy,
             )
-        for mark in result["marks"]:
+        for mark in result.marks:
             write(
                 "marks",
-                mark["organ"],
-                mark["class"],
-                mark["confidence"],
-                mark.get("area_px"),
-                *mark["xyxy"],
+                mark.organ,
+                mark.name,
+                mark.confidence,
+                mark.area_px,
+                *mark.xyxy,
             )
         for file in self._files:
             file.flush()

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+from pockmark.assays.conclude import conclude
 from pockmark.errors import PhotoError, ScanError, UsageError
 from pockmark.pipeline.interfaces import Pixels
-from pockmark.pipeline.measure import conclude
 from pockmark.pipeline.observe import Networks, Observation, Refusal, Seen, likely_side_px, observe
 from pockmark.pipeline.plot import PlotView, Scored, score_plot
 from pockmark.runtimes.decode import decoding_memory

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
+from pockmark.assays import assay_named, unmeasured
 from pockmark.errors import PhotoError, ScanError
 from pockmark.inputs.files import PhotoFile, find_photos, find_plots, read_photo
 from pockmark.scanner.engine import open_engine
 from pockmark.schema.options import Options
-from pockmark.schema.result import ModelInfo, Result, uncounted
+from pockmark.schema.result import Result
 from pockmark.system.access import Credentials
 from pockmark.system.parallel import ordered_map
 
@@ -43,35 +44,37 @@ class Scanner:
         )
 
     @property
-    def model(self) -> ModelInfo:
-        return self.engine.info
+    def model(self) -> dict[str, Any]:
+        return self.engine.info.as_dict()
 
     def scan(
         self, photo: StrPath | bytes, *views: StrPath | bytes, source: str | None = None
-    ) -> Result:
-        """One photo, as a path or as encoded bytes. A plot may have more views, or be a video."""
-        try:
-            data = [v if isinstance(v, bytes) else read_photo(Path(v)) for v in (photo, *views)]
-            result = self.engine(data, self.options)
-        except (PhotoError, ScanError) as error:
-            result = uncounted(self.model, "error", str(error))
-        result["source"] = source or ("" if isinstance(photo, bytes) else Path(photo).name)
-        return result
+    ) -> dict[str, Any]:
+        """Scans one photo, as a path or encoded bytes. A plot may have more views, or a video."""
+        source = source or ("" if isinstance(photo, bytes) else Path(photo).name)
+        return self._scan([photo, *views], source).as_dict()
 
-    def scan_all(self, paths: StrPath | Iterable[StrPath]) -> Iterator[Result]:
-        """Files and folders, several photos at once. Results come in order, as they are ready."""
-        return self.scan_files(
-            self.find([paths] if isinstance(paths, str | os.PathLike) else paths)
-        )
+    def scan_all(self, paths: StrPath | Iterable[StrPath]) -> Iterator[dict[str, Any]]:
+        """Scans files and folders, several photos at once. Results come in order, when ready."""
+        files = self.find([paths] if isinstance(paths, str | os.PathLike) else paths)
+        return (result.as_dict() for result in self.scan_files(files))
 
     def find(self, paths: Iterable[StrPath]) -> list[PhotoFile]:
-        return (find_plots if self.model["assay"] == "plot-score" else find_photos)(paths)
+        return (find_plots if assay_named(self.engine.info.assay).views else find_photos)(paths)
 
     def scan_files(self, files: Iterable[PhotoFile]) -> Iterator[Result]:
         def scan_one(file: PhotoFile) -> Result:
-            return self.scan(*(view.path for view in file.views), source=file.source)
+            return self._scan([view.path for view in file.views], file.source)
 
         return ordered_map(scan_one, files, self.engine.concurrency)
+
+    def _scan(self, views: list[StrPath | bytes], source: str) -> Result:
+        try:
+            data = [view if isinstance(view, bytes) else read_photo(Path(view)) for view in views]
+            result = self.engine(data, self.options)
+        except (PhotoError, ScanError) as error:
+            result = unmeasured(self.engine.info, "error", str(error))
+        return result.but(source=source)
 
     def close(self) -> None:
         self.engine.close()
@@ -92,7 +95,7 @@ def scan(
     confidence: float | None = None,
     token: str | None = None,
     ca: StrPath | None = None,
-) -> list[Result]:
+) -> list[dict[str, Any]]:
     """Loads a model, and scans files and folders with it."""
     with Scanner(
         model, server=server, device=device, confidence=confidence, token=token, ca=ca

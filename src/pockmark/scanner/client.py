@@ -1,6 +1,5 @@
 """Sends photos to a bundle's ensemble in Triton, directly or through a gateway."""
 
-import json
 import os
 import random
 import re
@@ -143,7 +142,7 @@ class RemoteEngine:
         self.concurrency = max(8, 2 * usable_cores())
         try:
             self._greet()
-            if local and local.digest != self.info["digest"]:
+            if local and local.digest != self.info.digest:
                 raise BundleError(f"the server at {address} has another version of {self._name!r}")
         except Exception:
             self.close()
@@ -173,8 +172,8 @@ class RemoteEngine:
             check_file_size(size_bytes)
         inputs = request_inputs(views, options)
         reply = self._connection.call("infer", self._name, inputs, **self._patience)
-        result: Result = json.loads(reply.as_numpy("RESULT")[0])
-        self.info = result["model"]
+        result = Result.model_validate_json(reply.as_numpy("RESULT")[0])
+        self.info = result.model
         return result
 
     def close(self) -> None:

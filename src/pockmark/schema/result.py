@@ -1,14 +1,43 @@
-"""The result of one photo: a plain dictionary, the same in Python, in JSON and over gRPC."""
+"""The result of one photo. `as_dict` gives the form that it has in Python, JSON and gRPC."""
 
-from collections.abc import Mapping
-from typing import Literal, NotRequired
+import json
+from typing import Annotated, Any, Literal, Self
 
-from typing_extensions import TypedDict  # the form that pydantic can check
+from pydantic import BaseModel, ConfigDict, Field
 
 Status = Literal["ok", "no_organ", "retake", "error"]
 
+Point = Annotated[list[Annotated[float, Field(ge=-1e6, le=1e6)]], Field(min_length=2, max_length=2)]
+Ring = Annotated[list[Point], Field(min_length=3)]
+Box = Annotated[list[float], Field(min_length=4, max_length=4)]
 
-class ModelInfo(TypedDict):
+
+class Record(BaseModel):
+    """A value that is a dictionary outside. It has only the keys that it was given.
+
+    Keys that it does not declare are kept: they are an assay's own, or a newer release's.
+    """
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="allow",
+        allow_inf_nan=False,
+        validate_by_name=True,
+        serialize_by_alias=True,
+    )
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
+
+    def as_json(self) -> str:
+        return json.dumps(self.as_dict())
+
+    def but(self, **changes: Any) -> Self:
+        """Returns a copy with these values changed."""
+        return self.model_copy(update=changes)
+
+
+class ModelInfo(Record):
     name: str
     digest: str
     assay: str
@@ -17,30 +46,33 @@ class ModelInfo(TypedDict):
     notice: str | None
 
 
-class Organ(TypedDict):
-    xyxy: list[float]
+class Organ(Record):
+    xyxy: Box
     area_px: int
     counts: dict[str, int]
     severity_pct: float | None
     level: str | None
     cut_off: bool
-    outline: list[list[float]]
+    outline: Ring
+    gaps: list[Ring] | None = None
 
 
-Mark = TypedDict(
-    "Mark",
-    {
-        "xyxy": list[float],
-        "class": str,
-        "confidence": float,
-        "organ": int,
-        "area_px": NotRequired[int],
-        "outline": NotRequired[list[list[float]]],
-    },
-)
+class Mark(Record):
+    xyxy: Box
+    name: str = Field(validation_alias="class", serialization_alias="class")
+    confidence: float
+    organ: int
+    area_px: int | None = None  # these three are for a mark that is outlined
+    outline: Ring | None = None
+    gaps: list[Ring] | None = None
+
+    @property
+    def ring(self) -> Ring:
+        """Its outline, or else the corners of its box."""
+        return self.outline or corners_of(self.xyxy)
 
 
-class Result(TypedDict):
+class Result(Record):
     source: str
     status: Status
     error: str | None
@@ -53,53 +85,18 @@ class Result(TypedDict):
     level: str | None
     organs: list[Organ]
     marks: list[Mark]
-    damaged_pct: NotRequired[float | None]  # canopy
-    score: NotRequired[int | None]  # plot-score, like the next two
-    probabilities: NotRequired[dict[str, float] | None]
-    views: NotRequired[int]
-    qr: NotRequired[list[str]]  # the codes in view, if asked for
-    mm_per_px: NotRequired[float]  # from a scale marker among them
+    damaged_pct: float | None = None  # canopy
+    score: int | None = None  # plot-score, like the next two
+    probabilities: dict[str, float] | None = None
+    views: int = 0
+    qr: list[str] | None = None  # the codes in view, if asked for
+    mm_per_px: float | None = None  # from a scale marker among them
+
+    @property
+    def size_wh(self) -> tuple[int, int]:
+        return self.width or 0, self.height or 0
 
 
-def uncounted(
-    model: ModelInfo, status: Status, error: str | None, size_wh: tuple[int, int] | None = None
-) -> Result:
-    """A result with no counts, which is not the same as counts of zero."""
-    width, height = size_wh or (None, None)
-    result = Result(
-        source="",
-        status=status,
-        error=error,
-        width=width,
-        height=height,
-        tiles=0,
-        model=model,
-        counts=None,
-        severity_pct=None,
-        level=None,
-        organs=[],
-        marks=[],
-    )
-    if model["assay"] == "canopy":
-        result["damaged_pct"] = None
-    elif model["assay"] == "plot-score":
-        result.update({"score": None, "probabilities": None, "views": 0})
-    return result
-
-
-def damaged_pct(counts: Mapping[str, float]) -> float | None:
-    """The share of leaves that are not healthy. None without leaves, or without that class."""
-    total = sum(counts.values())
-    healthy = [count for name, count in counts.items() if name.casefold() == "healthy"]
-    return round(100 * (1 - sum(healthy) / total), 2) if total and healthy else None
-
-
-def headline(result: Result) -> str | None:
-    """What a result says beside its counts."""
-    if result["severity_pct"] is not None:
-        return f"severity {result['severity_pct']:.2f}%, level {result['level']}"
-    if (damaged := result.get("damaged_pct")) is not None:
-        return f"{damaged:.1f}% damaged"
-    if probabilities := result.get("probabilities"):
-        return f"score {result['score']}, at {max(probabilities.values()):.0%}"
-    return None
+def corners_of(xyxy: Box) -> Ring:
+    left, top, right, bottom = xyxy
+    return [[left, top], [right, top], [right, bottom], [left, bottom]]

@@ -10,7 +10,7 @@ from pockmark.schema.manifest import Strict
 from pockmark.schema.names import Name, Naming
 from pockmark.schema.options import Options
 from pockmark.schema.pose import Pose
-from pockmark.schema.result import Result, uncounted
+from pockmark.store.stored_result import Result, plain, uncounted
 
 
 class Capture(Strict):
@@ -95,8 +95,8 @@ def scan_capture(
     if known:
         result = known.copy()
     elif capture.fault:
-        result = uncounted(engine.info, "error", capture.fault)
+        result = uncounted(plain(engine.info), "error", capture.fault)
     else:
-        result = engine(photo, capture.options.model_copy(update={"read_qr": True}))
+        result = plain(engine(photo, capture.options.model_copy(update={"read_qr": True})))
     result["source"] = capture.path
     return capture.name(result.get("qr", [])), result

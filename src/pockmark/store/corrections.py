@@ -10,15 +10,15 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic import Field
 
+from pockmark.assays.lesions import severity_level
 from pockmark.errors import Outdated, UsageError
 from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.interfaces import Array
-from pockmark.pipeline.lesions import severity_level
 from pockmark.pipeline.shape import Shape, paint_all
 from pockmark.schema.manifest import Strict
-from pockmark.schema.result import Mark, ModelInfo, Organ, Result, damaged_pct, uncounted
 from pockmark.store.figures import figures_of
 from pockmark.store.store import Store, in_utc
+from pockmark.store.stored_result import Mark, ModelInfo, Organ, Result, damaged_pct, uncounted
 from pockmark.store.tables import captures, corrections, results
 
 MAX_MARKS, MAX_ORGANS, MAX_CORNERS = 20_000, 200, 5_000

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from pockmark.schema.result import Result
+from pockmark.store.stored_result import Result
 
 
 class Figures(TypedDict):

@@ -9,10 +9,10 @@ from pockmark.errors import PhotoError, ScanError, StoreError
 from pockmark.inputs.files import PhotoFile, read_photo
 from pockmark.scanner.engine import Engine
 from pockmark.schema.options import Options
-from pockmark.schema.result import Result, uncounted
 from pockmark.store.capture import Capture, new_capture, scan_capture
 from pockmark.store.catalogue import has_result, list_captures
 from pockmark.store.store import Store, options_key
+from pockmark.store.stored_result import Result, plain, uncounted
 from pockmark.system.parallel import ordered_map
 
 
@@ -53,7 +53,7 @@ def _together(engine: Engine, views: list[bytes], options: Options) -> Result | 
     """The result that a plot's views share. If one is bad, each is stored with its own."""
     if len(views) < 2:
         return None
-    result = engine(views, options.model_copy(update={"read_qr": True}))
+    result = plain(engine(views, options.model_copy(update={"read_qr": True})))
     return result if result["status"] == "ok" else None
 
 
@@ -75,10 +75,12 @@ def not_yet_scanned(store: Store, engine: Engine, confidence: float | None) -> l
         if "latitude" in (capture["pose"] or {}):
             continue  # its flight is counted as a whole
         options = Options.parse(capture["options"] | {"confidence": confidence, "read_qr": True})
-        key = options_key(options, engine.info)
-        if capture["file"] and not has_result(store, capture["id"], engine.info["digest"], key):
+        key = options_key(options, plain(engine.info))
+        if capture["file"] and not has_result(
+            store, capture["id"], plain(engine.info)["digest"], key
+        ):
             is_view = (
-                engine.info["assay"] == "plot-score"
+                plain(engine.info)["assay"] == "plot-score"
                 and capture["section"]
                 and not capture["set_aside"]
             )
@@ -93,7 +95,7 @@ def rescan(store: Store, engine: Engine, due: list[list[Due]]) -> Iterator[Resul
         try:
             photos = [store.photo(view.file) for view in views]
             together = _together(engine, photos, views[0].options)
-            results = [together or engine(photo, views[0].options) for photo in photos]
+            results = [together or plain(engine(photo, views[0].options)) for photo in photos]
         except (ScanError, StoreError) as error:
             return _not_stored(engine, views[0].path, error)
         results = [result | {"source": v.path} for result, v in zip(results, views, strict=True)]
@@ -106,6 +108,6 @@ def rescan(store: Store, engine: Engine, due: list[list[Due]]) -> Iterator[Resul
 
 def _not_stored(engine: Engine, source: str, error: Exception) -> Result:
     """The user is told, but only a fault of the file itself is a result to keep."""
-    result = uncounted(engine.info, "error", f"{error}; no result was stored")
+    result = uncounted(plain(engine.info), "error", f"{error}; no result was stored")
     result["source"] = source
     return result

@@ -14,10 +14,10 @@ from pockmark.errors import StoreAway, StoreError
 from pockmark.inputs.files import DATABASE_URL_FILE, STORE_FILE, STORE_FILES
 from pockmark.schema.names import Name, name_key
 from pockmark.schema.options import Framing, Options
-from pockmark.schema.result import ModelInfo, Result
 from pockmark.store.capture import Capture
 from pockmark.store.database import Database, Sqlite
 from pockmark.store.figures import doubt_of, figures_of
+from pockmark.store.stored_result import ModelInfo, Result
 from pockmark.store.tables import captures, figures, results
 from pockmark.system.durable import make_folder, write_durably
 

@@ -5,8 +5,8 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from pockmark.schema.names import Name
-from pockmark.schema.result import Result
 from pockmark.store.capture import Capture
+from pockmark.store.stored_result import Result
 
 PATH, REPORT_PATH = "/rig/captures", "/rig/metrics"
 MAX_RESULT_MEGABYTES = 50

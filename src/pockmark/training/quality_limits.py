@@ -9,13 +9,13 @@ from functools import partial
 import cv2
 import numpy as np
 
+from pockmark.assays.conclude import conclude
 from pockmark.errors import PhotoError
 from pockmark.evaluation.matching import match
 from pockmark.inputs.bundle import Bundle
 from pockmark.labels.labelset import LabelledPhoto
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array, Views
-from pockmark.pipeline.measure import conclude
 from pockmark.pipeline.observe import Networks, Observation, observe, working_scale, worst_blur
 from pockmark.runtimes.cpu_pixels import ArrayPixels
 from pockmark.schema.options import Options
@@ -71,7 +71,7 @@ def _where_recall_falls(
                 seen = observe(pixels, networks, manifest, Options())
             except PhotoError:
                 return 0, blur
-            marks = conclude(seen, bundle.info)["marks"] if isinstance(seen, Observation) else []
+            marks = conclude(seen, bundle.info).marks if isinstance(seen, Observation) else []
             return int(match(photo, marks, manifest.classes).hit[:, 0].sum()), blur
 
         hits, blurs = zip(*ordered_map(scan_one, good, usable_cores()), strict=True)

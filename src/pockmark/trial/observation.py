@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from pockmark.schema.result import damaged_pct
 from pockmark.store.figures import Figures
+from pockmark.store.stored_result import damaged_pct
 from pockmark.trial.sample_sheet import Plot
 
 Status = Literal["complete", "incomplete", "conflict", "missing"]

@@ -10,9 +10,9 @@ from pydantic import Field
 from pockmark.errors import UsageError
 from pockmark.inputs.sheet import sheet_bytes
 from pockmark.schema.manifest import USUAL_CLASSES, Assay, Strict
-from pockmark.schema.result import ModelInfo
 from pockmark.store.settings import get_setting, set_settings
 from pockmark.store.store import Store
+from pockmark.store.stored_result import ModelInfo
 from pockmark.trial.observation import SectionPlan
 from pockmark.trial.results import TrialResults
 from pockmark.trial.sample_sheet import SampleSheet

@@ -8,9 +8,10 @@ from typing import Any
 from pockmark.errors import UsageError
 from pockmark.inputs.sheet import heading_key
 from pockmark.report.sheets import figure_cells, figure_headings
+from pockmark.schema import result as typed
 from pockmark.schema.names import name_key
-from pockmark.schema.result import ModelInfo
 from pockmark.store.catalogue import list_results
+from pockmark.store.stored_result import ModelInfo
 from pockmark.trial.observation import Observation
 from pockmark.trial.results import TrialResults
 from pockmark.trial.versions import Version
@@ -116,9 +117,10 @@ def photo_rows(ledger: TrialResults, blank: ModelInfo) -> Iterator[list[Any]]:
         listed = ", ".join(map(str, ledger.versions))
         raise UsageError(f"the store has results from {listed}: name one with --model")
     model = ledger.versions[0].info if ledger.versions else blank
+    columns = typed.ModelInfo(**model)
     names = ("source", "trial", "replication", "sample", "section", "status", "error", "review")
-    yield [*names, *figure_headings(model), "set_aside", "model", "digest", "notice"]
+    yield [*names, *figure_headings(columns), "set_aside", "model", "digest", "notice"]
     for result in list_results(ledger.store, [version.key for version in ledger.versions]):
         notice = RENDERED if result["model"]["notice"] and result["review"] != "accepted" else None
         ending = result["capture"]["set_aside"], model["name"], model["digest"], notice
-        yield [*map(result.get, names), *figure_cells(model, result), *ending]
+        yield [*map(result.get, names), *figure_cells(columns, typed.Result(**result)), *ending]

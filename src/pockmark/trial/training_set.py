@@ -15,7 +15,8 @@ from pockmark.labels.classes import ORGAN
 from pockmark.labels.coco import COCO_FILE, as_coco
 from pockmark.labels.entries import Label
 from pockmark.pipeline.shape import Shape
-from pockmark.report.picture import outline_of
+from pockmark.report.picture import shape_of
+from pockmark.schema.result import Mark
 from pockmark.store.catalogue import list_results
 from pockmark.store.corrections import is_whole_photo
 from pockmark.store.store import Store
@@ -100,7 +101,7 @@ def _labels(result: dict[str, Any]) -> Iterator[Label]:
             yield Label(ORGAN, "outline", Shape(np.array(organ["outline"])))
     for mark in result["marks"]:
         yield Label(
-            mark["class"], "outline" if "outline" in mark else "box", Shape(outline_of(mark))
+            mark["class"], "outline" if "outline" in mark else "box", shape_of(Mark(**mark))
         )
 
 

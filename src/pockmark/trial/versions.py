@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from pockmark.errors import UsageError
-from pockmark.schema.result import ModelInfo
 from pockmark.store.store import Store
+from pockmark.store.stored_result import ModelInfo
 from pockmark.store.tables import models
 
 

@@ -9,9 +9,9 @@ import jinja2
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
+from pockmark.assays.conclude import conclude
 from pockmark.errors import PhotoError
 from pockmark.ingest.monitor import Monitor
-from pockmark.pipeline.measure import conclude
 from pockmark.pipeline.observe import Refusal
 from pockmark.pipeline.qr import read_qr_codes
 from pockmark.report.picture import CLASS_COLOURS
@@ -19,9 +19,10 @@ from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.local import Shot
 from pockmark.runtimes.video_views import still_of
 from pockmark.scanner.engine import Engine
+from pockmark.schema import result as typed
 from pockmark.schema.options import Options
-from pockmark.schema.result import ModelInfo, Result, headline
 from pockmark.store.store import Store, version_key
+from pockmark.store.stored_result import ModelInfo, headline, plain
 from pockmark.trial.results import TrialResults
 from pockmark.trial.setup import Setup
 from pockmark.trial.versions import Version
@@ -54,9 +55,9 @@ class NoModel:
     concurrency = 2
 
     def __init__(self, info: ModelInfo) -> None:
-        self.info = info
+        self.info = typed.ModelInfo(**info)
 
-    def __call__(self, data: Shot, options: Options) -> Result:
+    def __call__(self, data: Shot, options: Options) -> typed.Result:
         try:
             pixels = open_photo(still_of(data if isinstance(data, bytes) else data[0]), 1000)
             seen = Refusal("no_organ", None, pixels.size_wh, read_qr_codes(pixels))
@@ -77,7 +78,7 @@ class AppContext:
 
     @property
     def model(self) -> ModelInfo:
-        return self.engine.info
+        return plain(self.engine.info)
 
     def ledger(self, model: str | None = None) -> TrialResults:
         return self.setup.ledger(self.store, model)

@@ -10,8 +10,8 @@ from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 from PIL import Image
 
+from pockmark.assays.conclude import SCALE_MARKER_TEXT
 from pockmark.errors import UsageError
-from pockmark.pipeline.measure import SCALE_MARKER_TEXT
 from pockmark.schema.names import Name, label_text
 from pockmark.web.context import Context, page
 

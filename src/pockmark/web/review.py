@@ -8,10 +8,10 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from pockmark.drone.flight import Flight
 from pockmark.drone.tally import tally
-from pockmark.report.picture import outline_of
-from pockmark.schema.result import headline
+from pockmark.schema.result import Mark
 from pockmark.store import corrections, search
 from pockmark.store.corrections import Correction, Current
+from pockmark.store.stored_result import headline
 from pockmark.web.bodies import read_fields
 from pockmark.web.context import AppContext, Context, colours_of, page
 from pockmark.web.pictures import TILE_PX, size_of
@@ -73,7 +73,11 @@ def _drawn(now: Current) -> dict[str, Any]:
             o["outline"] for o in result["organs"] if not corrections.is_whole_photo(o, result)
         ]
         drawn["marks"] = [
-            {"name": m["class"], "outline": outline_of(m).tolist(), "confidence": m["confidence"]}
+            {
+                "name": m["class"],
+                "outline": Mark.model_validate(m).ring,
+                "confidence": m["confidence"],
+            }
             for m in result["marks"]
         ]
     return {"revision": now.revision, "accepted": now.accepted, "drawn": drawn}

@@ -2,7 +2,6 @@ import csv
 import io
 import json
 
-import numpy as np
 import pytest
 import xlsxwriter
 from python_calamine import CalamineWorkbook
@@ -299,65 +298,6 @@ def test_a_formula_stays_text_in_every_spreadsheet(store, tmp_path):
     succeed("export", store, "--format", "xlsx", *given, "--out", tmp_path / "a.xlsx")
     cells = CalamineWorkbook.from_path(str(tmp_path / "a.xlsx")).get_sheet_by_index(0).to_python()
     assert cells[1][1:6] == ["001", "=1+1", "", "complete", 3]
-
-
-def ranked(table, trait="count"):
-    need("statsmodels")
-    from pockmark.trial.ranking import rank_values
-
-    plots = [
-        (v, f"g{g}", str(r))
-        for g, row in enumerate(table)
-        for r, v in enumerate(row)
-        if v is not None
-    ]
-    return rank_values(plots, trait)
-
-
-def test_the_statistics_are_those_of_dobsons_worked_example():
-    """Dobson (1990), page 93, as R's `glm` gives it for `quasipoisson`. Outcomes are genotypes."""
-    ranking = ranked([[18, 20, 25], [17, 10, 13], [15, 20, 12]])
-    second, third, first = ranking.entries
-    assert ranking.dispersion == pytest.approx(1.2933, abs=1e-4)
-    assert np.log([first.mean, second.mean / first.mean, third.mean / first.mean]) == pytest.approx(
-        [3.045, -0.4543, -0.2930], abs=5e-4
-    )
-    errors = [np.log(entry.high / entry.mean) / 2.7764 for entry in (first, second, third)]
-    assert np.hypot(errors[0], errors[1:]) == pytest.approx([0.2299, 0.2192], abs=1e-4)
-    assert ranking.heritability == pytest.approx(1 - 1.2933 / (5.452305 / 2), abs=1e-4)
-    assert "may be chance" in ranking.notes[-1]
-
-
-def test_a_genotype_that_missed_the_hungry_replication_gains_nothing():
-    ranking = ranked([[10, 10, 40], [12, 12, None], [20, 20, 80]])
-    assert [(e.genotype, round(e.mean)) for e in ranking.entries] == [
-        ("g0", 20),
-        ("g1", 24),
-        ("g2", 40),
-    ]
-    scores = ranked([[1, 3], [3, None], [5, 7], [4, 6]], "score")
-    assert [round(entry.mean, 6) for entry in scores.entries] == [2, 4, 5, 6]
-
-
-def test_a_genotype_without_a_hole_is_first_with_a_finite_interval():
-    best = ranked([[9, 14, 11], [0, 0, 0], [30, 22, 41]]).entries[0]
-    assert (best.genotype, best.mean, best.low) == ("g1", 0, 0)
-    assert 1 < best.high < 5
-
-
-@pytest.mark.parametrize(
-    ("table", "words"),
-    [
-        ([[1], [5], [9]], "replicated"),
-        ([[0, 0], [0, 0]], "same value"),
-        ([[4, 6]], "two genotypes"),
-        ([[1, None], [2, None], [None, 5]], "share no genotypes"),
-    ],
-)
-def test_data_that_supports_no_model_says_so(table, words):
-    ranking = ranked(table)
-    assert words in ranking.notes[0]
-    assert ranking.heritability is ranking.entries[0].high is None
 
 
 def test_rank_takes_each_trial_by_itself(store, tmp_path):

@@ -8,6 +8,7 @@ import drone
 import jobs
 import learning
 import limits
+import rankings
 import speed
 import streaming
 import table
@@ -35,6 +36,8 @@ BENCHMARKS = {
     "plots": learning.plots,
     "families": learning.families,
     "trial": trials.whole_trial,
+    "coverage": rankings.intervals,
+    "ranking": rankings.large_trial,
     "large": trials.large_store,
     "field": drone.field,
     "overlap": drone.overlap,

@@ -222,7 +222,7 @@ def test_a_block_is_never_taken_for_the_replication_where_there_are_both():
 
 
 def test_complete_blocks_alone_are_the_replications_and_that_is_said():
-    rows = weights(missing=0.1)
+    rows = weights(missing=0.4)
     ranking = ranked(renamed(rows, rep="block"), "weight")
     assert ranking.entries == ranked(rows, "weight").entries
     assert "taken as the replications" in said(ranking)

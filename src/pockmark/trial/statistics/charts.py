@@ -103,7 +103,7 @@ def residuals_svg(fitted: Sequence[FittedPlot], *, is_skewed: bool) -> bytes:
     with chart("fitted value", "standardised residual") as drawn:
         drawn.axes.axhline(0, color=GREY, linewidth=1)
         if is_skewed:
-            drawn.axes.set_xscale("asinh", linear_width=np.median([p.fitted for p in fitted]))
+            drawn.axes.set_xscale("asinh", linear_width=np.median([p.fitted for p in fitted]) / 10)
             drawn.axes.xaxis.set_major_formatter("{x:g}")
         _scatter(drawn.axes, np.array([(plot.fitted, plot.residual) for plot in fitted]).T)
     return drawn.svg
@@ -148,7 +148,8 @@ def progress_svg(curves: Mapping[str, Curve], named: list[str], label: str, top:
 
 def _scatter(axes: Axes, points: Array) -> None:
     # Thousands of marks make a heavy page, unless they are one picture.
-    axes.scatter(*points, s=16, alpha=0.55, linewidths=0, rasterized=points.shape[1] > 1000)
+    x, y = points
+    axes.scatter(x, y, s=16, alpha=0.55, linewidths=0, rasterized=len(x) > 1000)
 
 
 def _short(name: str) -> str:

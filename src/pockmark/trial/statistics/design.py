@@ -68,15 +68,19 @@ class Design:
         self.notes.append(f"A simpler model is fitted, without {name}: {reason}.")
 
 
-def design_of(plots: Sequence[PlotValue]) -> Design:
-    """The fullest model that the columns call for."""
+def design_of(layout: Sequence[PlotValue]) -> Design:
+    """The fullest model that the columns call for, of the plots that have a value.
+
+    The others still show how the trial is laid out, as when it is only half photographed.
+    """
+    plots = [plot for plot in layout if plot.value is not None]
     varying = [role for role in DESIGN_ROLES if len({getattr(p, role) for p in plots}) > 1]
     sites = [role for role in SITE_ROLES if role in varying]
     fixed, in_field = list(sites), [role for role in _FIELD_ROLES if role in varying]
     notes = []
     if "replication" in varying:
         fixed.append("replication")
-    elif "block" in varying and _blocks_are_complete(plots):
+    elif "block" in varying and _blocks_are_complete(layout):
         fixed.append("block")
         in_field.remove("block")
         notes.append("The blocks are complete, so they are taken as the replications.")
@@ -85,13 +89,13 @@ def design_of(plots: Sequence[PlotValue]) -> Design:
     crossed = [[role] for role in sites] + ([sites] if len(sites) > 1 else [])
     roles_of = {" by ".join(["genotype", *roles]): roles for roles in crossed}
     interactions = {name: _levels(plots, roles) for name, roles in roles_of.items()}
-    rows_start_again = positions_start_again(plots)
+    rows_start_again = positions_start_again(layout)
     field_effects = {}
     for role in in_field:
         within = fixed if role == "block" or rows_start_again else sites
         field_effects[role], roles_of[role] = _levels(plots, [*within, role]), [role]
     if "row" in varying and "column" in varying:
-        notes += _shared_positions(plots)
+        notes += _shared_positions(layout)
     genotypes = sorted({plot.genotype for plot in plots})
     place_of = {name: place for place, name in enumerate(genotypes)}
     terms = Terms(
@@ -171,7 +175,7 @@ def _replications(plots: Sequence[PlotValue], roles: Sequence[str]) -> tuple[Arr
 
 
 def _blocks_are_complete(plots: Sequence[PlotValue]) -> bool:
-    """Whether a usual block has most of its site's genotypes. Some plots may have no value."""
+    """Whether a usual block has most of its site's genotypes. Seed may have run short."""
     entries = {(plot.site, plot.block, plot.genotype) for plot in plots}
     in_block = Counter((site, block) for site, block, _ in entries)
     in_site = Counter(site for site, _ in {(plot.site, plot.genotype) for plot in plots})

@@ -68,7 +68,7 @@ class Model:
             (np.ones(len(plots)), (plots, np.concatenate(used))), (len(terms.genotype), at)
         )
         # Fixed genotypes carry the overall level, so one replication's effect is held at 0.
-        self._held = [] if genotype_is_random else self.columns["replication"][:1]
+        self._held = self.columns["replication"][: 0 if genotype_is_random else 1]
 
     def precisions(self, variances: dict[str, float], typical_variance: float) -> Array:
         """The inverse of each effect's prior variance."""

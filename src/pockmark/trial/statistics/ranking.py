@@ -83,13 +83,13 @@ def rank_with_residuals(table: PlotTable) -> tuple[Ranking, list[FittedPlot]]:
     if len(table.dates) > 1:
         raise UsageError(f"each date is ranked by itself: choose from {listed(table.dates)}")
     ranking = Ranking(table.trait, table.kind, per_organ="organs" in table.columns)
-    ranking.date = table.dates[0].isoformat() if table.dates else None
-    plots, fitted = [plot for plot in table.plots if plot.value is not None], []
-    if not plots:
+    if table.dates:
+        table, ranking.date = table.on(table.dates[0]), table.dates[0].isoformat()
+    if all(plot.value is None for plot in table.plots):
         ranking.notes = ["No plot has a value yet.", *table.notes]
         _name_columns(ranking, table, set(), {})
         return ranking, []
-    design = design_of(plots)
+    design, fitted = design_of(table.plots), []
     ranking.entries = _plain_means(design, table.checks)
     try:
         fitted = _fit(ranking, design, table.limits)

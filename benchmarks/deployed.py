@@ -21,6 +21,7 @@ from pockmark import Scanner
 from pockmark.ingest.uplink import Uplink
 from pockmark.inputs.files import find_photos
 from pockmark.schema.names import Name
+from pockmark.schema.options import Options
 from pockmark.store.capture import new_capture
 from pockmark.system.access import Credentials
 from rig import Rig
@@ -87,7 +88,7 @@ def gateway() -> None:
 
 
 def _uploads(stack: Stack, photo: bytes, count: int = 200) -> None:
-    result = Scanner(WEEVIL).scan(photo)
+    result = Scanner(WEEVIL).engine(photo, Options())
     parts = {name: stack.processes[name] for name in ("gateway", "uploads")}
     parts["postgres"] = stack.postgres.process
 
@@ -108,7 +109,7 @@ def _uploads(stack: Stack, photo: bytes, count: int = 200) -> None:
         took_s = seconds(lambda: list(pool.map(partial(send, uplink), range(count))))
     used = (f"{n} {(core_s(own) - before[n]) * 1000 / count:.1f}" for n, own in parts.items())
     row(
-        f"uploads of {len(photo) / 1e6:.1f} MB, {len(result['marks'])} marks",
+        f"uploads of {len(photo) / 1e6:.1f} MB, {len(result.marks)} marks",
         f"{count / took_s:.0f} a second",
     )
     row("core ms an upload", ", ".join(used))

@@ -45,12 +45,12 @@ def against_floors() -> None:
         given = _store_of(100)
         took_s = seconds(lambda: succeed("export", *given, "--format", "csv"))
         with Store(given[0]) as store, store.database.reading() as connection:
-            query = "SELECT * FROM captures JOIN figures ON capture_id = id"
+            query = "SELECT * FROM captures JOIN scans ON capture_id = captures.id"
             floor_s = seconds(lambda: connection.exec_driver_sql(query).all())
         _beside_floor("exporting 12,000 plots; the floor only reads their rows", took_s, floor_s)
 
         card, recorder = flown(10, 6, (4000, 3000), 1.55, 5001) / "card", Recorder(CANOPY)
-        with patch("pockmark.cli.map.open_engine", lambda *_: recorder.engine):
+        with patch("pockmark.scanner.engine.open_engine", lambda *_: recorder.engine):
             took_s = seconds(
                 lambda: succeed("map", f"{name}/store", "--add", card, "--model", CANOPY)
             )

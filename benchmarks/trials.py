@@ -18,8 +18,9 @@ from common import RUNS, WEEVIL, rendered, row, seconds
 from pockmark.schema.names import Name
 from pockmark.schema.options import Options
 from pockmark.store import tables
-from pockmark.store.figures import figures_of
-from pockmark.store.store import Store, name_columns, options_key, version_key
+from pockmark.store.rows import name_columns
+from pockmark.store.scans import figures_json, options_key, version_key
+from pockmark.store.store import Store
 from stores import made_up, put
 from support import POCKMARK, succeed
 
@@ -58,8 +59,8 @@ def whole_trial() -> None:
 def fill(folder: Path, photo: bytes, trials: int = TRIALS) -> None:
     """Straight into the tables, with 50 marks a photo. Every row points at one 24 MP file."""
     results = [made_up(count, size_wh=(6000, 4000)) for count in range(30, 71)]
-    texts = [(json.dumps(result), json.dumps(figures_of(result, None))) for result in results]
-    model, rng, began = results[0]["model"], np.random.default_rng(0), datetime(2026, 1, 1)
+    texts = [(result.as_json(), figures_json(result)) for result in results]
+    model, rng, began = results[0].model, np.random.default_rng(0), datetime(2026, 1, 1)
     put(folder, {"first.jpg": results[0]}, photo=photo)
     [file] = [path.relative_to(folder).as_posix() for path in folder.glob("photos/*/*")]
     sheet = ["trial,plot,genotype,replication"]
@@ -82,23 +83,23 @@ def fill(folder: Path, photo: bytes, trials: int = TRIALS) -> None:
                         | {
                             "id": capture_id,
                             "capture_id": capture_id,
+                            "scan_id": capture_id,
                             "sha256": rng.bytes(32).hex(),
                         }
                         | {"source": "rig", "location": path, "path": path, "file": file}
                         | dict.fromkeys(("taken_at", "received_at", "scanned_at"), at)
                         | {
-                            "status": "ok",
                             "doubt": rng.random() / 2,
                             "result": result,
                             "figures": figures,
                         }
-                        | {"digest": model["digest"], "model": model["name"], "options": "{}"}
-                        | {"version": version_key(model["digest"], model["confidence"])}
+                        | {"options": "{}", "joined": "", "turn": 1, "retired": False}
+                        | {"version": version_key(model)}
                     )
             connection.execute(tables.captures.insert(), rows)
-            connection.execute(tables.figures.insert(), rows)
             used = {"options": options_key(Options(), model)}
-            connection.execute(tables.results.insert(), [own | used for own in rows])
+            connection.execute(tables.scans.insert(), [own | used for own in rows])
+            connection.execute(tables.scan_results.insert(), rows)
     (folder / "samples.csv").write_text("\n".join(sheet))
 
 

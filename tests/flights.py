@@ -14,6 +14,7 @@ import numpy as np
 
 from pockmark.drone.flight import Flight
 from pockmark.drone.previews import preview_of
+from pockmark.drone.tally import tallied
 from pockmark.render.field import Attitude, Field, to_lon_lat
 from pockmark.store.store import Store
 
@@ -36,7 +37,7 @@ def true_counts(folder):
 
 def flight_in(folder, name=None):
     with Store(folder) as store:
-        flight = Flight.load(store, name)
+        flight = tallied(store, Flight.load(store, name).name)
         assert flight.frames
         return flight
 

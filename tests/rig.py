@@ -17,8 +17,8 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from pockmark.errors import StoreError
-from pockmark.store.catalogue import list_results
 from pockmark.store.store import Store
+from stores import results_in
 from support import LEAF, POCKMARK, free_port, program, run, wait_for
 
 PASSWORD = "s3cr@t!pw"
@@ -67,7 +67,7 @@ class Rig(contextlib.ExitStack):
     def results(self):
         try:
             with Store(self.store) as store:
-                return list(list_results(store))
+                return results_in(store)
         except StoreError:
             return []
 

@@ -21,10 +21,10 @@ from unittest.mock import patch
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
-from pockmark.store.catalogue import list_results
 from pockmark.store.store import Store
 from postgres import Postgres
 from rig import end
+from stores import results_in
 from support import LEAF, ROOT, need, program, succeed, wait_for
 
 _SETTINGS = (".cfg", ".yml", ".yaml")
@@ -228,7 +228,7 @@ class Stack(Host):
 
     def results(self):
         with self.opened() as store:
-            return list(list_results(store))
+            return results_in(store)
 
     def configure(self, rig, name, *sources, token=None, **settings):
         """Makes a rig a remote one of this site."""

@@ -119,7 +119,7 @@ def test_the_frame_spoils_any_count_but_only_the_share_of_a_halved_leaf(
     assert ASSAYS["holes"].figures(measured("holes", [organ])).cut == of_a_root
     figures = ASSAYS["lesions"].figures(measured("lesions", [organ]))
     assert figures.cut == of_a_leaf
-    traits = ASSAYS["lesions"].combine([Part(figures)])
+    traits = ASSAYS["lesions"].combine([Part(figures, is_whole=not figures.cut)])
     assert ("severity_pct" in traits, "count" in traits) == (True, of_a_leaf is None)
 
 

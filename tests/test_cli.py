@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from pockmark.inputs.files import find_photos
+from stores import put, review, root_of
 from support import (
     LEAF,
     POCKMARK,
@@ -172,8 +173,39 @@ def imported_by(*arguments):
 
 def test_help_imports_nothing_slow():
     modules = imported_by("--help")
-    assert "argparse" in modules
-    assert not modules & {"numpy", "pydantic", "rich"}
+    assert "cyclopts" in modules
+    assert not modules & {"numpy", "pydantic"}
+
+
+def test_each_command_s_help_needs_no_slow_library_or_extra():
+    code = (
+        "import sys; from pockmark.cli import app, main\n"
+        "assert not any(main([name, '--help']) for name in app if name[0] != '-')\n"
+        "assert not sys.modules.keys() & {'numpy', 'sqlalchemy', 'fastapi', 'cryptography'}"
+    )
+    said = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert said.count("Usage: pockmark") == 22
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("", "give a command"),
+        ("scna", "no command 'scna'"),
+        ("scan photos", "--model"),
+        ("scan photos --model leaf-spot --fast", "--fast"),
+        ("export s --format cvs", "xlsx"),
+        ("export s --format CSV", "not a store"),
+        ("map s --buffer 200", "--buffer: Input should be less than or equal to 100"),
+        ("map s --corners -1,2 --rows 1", "go together"),
+        ("map s --shift 2 -1 --pitch -80 --out -", "not a store"),
+        ("render r --count 0", "--count"),
+        ("web s --port 70000", "--port"),
+        ("site", "give an action"),
+    ],
+)
+def test_a_call_is_read_or_refused_in_one_line(words, said):
+    assert_one_line(call(*words.split()), said)
 
 
 def test_a_scan_needs_no_torch_and_loads_no_telemetry(photos):
@@ -212,3 +244,42 @@ def test_doctor():
     absent = call("doctor", "--server", f"127.0.0.1:{free_port()}")
     assert absent.returncode == 1
     assert "no Triton server" in absent.stdout
+
+
+@pytest.fixture(scope="module")
+def reviewed(tmp_path_factory):
+    store = tmp_path_factory.mktemp("store")
+    for capture_id in put(store, root_of("p1", 40, 40, 40)):
+        review(store, capture_id)
+    return store
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("format", ["csv", "xlsx", "jsonl", "breedbase", "brapi", "coco"])
+def test_a_full_disk_under_standard_output_is_one_line(reviewed, format):
+    with open("/dev/full", "wb") as full:
+        command = [*POCKMARK, "export", reviewed, "--format", format]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (
+        1,
+        "pockmark: cannot go on: No space left on device\n",
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the size of files")
+@pytest.mark.parametrize(
+    "words",
+    [*(f"export --format {own}" for own in ("csv", "xlsx", "fieldbook", "coco", "yolo")), "rank"],
+)
+def test_a_disk_that_fills_is_one_line_and_leaves_no_part_of_a_file(reviewed, tmp_path, words):
+    code = (
+        "import resource, sys; from pathlib import Path; from pockmark.cli import main\n"
+        "from pockmark.store.store import Store; import matplotlib.font_manager\n"
+        "with Store(Path(sys.argv[-1])):  # which makes the database's log while there is room\n"
+        "    resource.setrlimit(resource.RLIMIT_FSIZE, (40, 40)); sys.exit(main())"
+    )
+    command = [sys.executable, "-c", code, *words.split(), "--out", tmp_path / "out", reviewed]
+    done = subprocess.run(command, capture_output=True, text=True)
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, line.endswith("File too large")) == (1, True)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".jpg"]

@@ -8,12 +8,11 @@ import pytest
 
 from pockmark.errors import StoreError
 from pockmark.schema.names import Name
-from pockmark.store import corrections, search
 from pockmark.store.capture import new_capture
-from pockmark.store.catalogue import list_results
+from pockmark.store.photos import search
 from pockmark.store.store import Store
 from pockmark.store.tables import metadata
-from stores import made_up, put, root_of
+from stores import made_up, put, results_in, root_of
 from support import ROOT, assert_one_line, call, succeed
 
 pytestmark = pytest.mark.usefixtures("postgres")
@@ -61,7 +60,7 @@ def test_a_backup_beside_writers_is_whole_and_shares_space_with_the_last(tmp_pat
         writer.result()
     assert {path.stat().st_nlink for path in tmp_path.glob("monday/photos/*/*")} == {2}
     with Store(tmp_path / "tuesday") as backup:
-        results = list(list_results(backup))
+        results = results_in(backup)
         assert all(backup.photo(result["capture"]["file"]) for result in results)
     assert len(results) == len(everything(tmp_path / "tuesday")[0]["captures"]) > 3
 
@@ -75,7 +74,7 @@ def test_nothing_is_overwritten_and_a_damaged_photo_is_told(tmp_path, postgres):
     next(tmp_path.glob("a/photos/*/*")).write_bytes(b"rot")
     done = call("copy", tmp_path / "a", tmp_path / "c", "--database", url := postgres.create())
     assert (done.returncode, "is damaged, and was left out" in done.stderr) == (1, True)
-    assert len(everything(tmp_path / "c")[0]["results"]) == 2
+    assert len(everything(tmp_path / "c")[0]["scan_results"]) == 2
     assert_one_line(call("create", tmp_path / "d", "--database", url), "belongs to another store")
     assert_one_line(call("create", tmp_path / "a", "--database", url), "is an SQLite store")
     assert_one_line(
@@ -108,5 +107,5 @@ def test_a_daemon_s_store_opens_while_its_server_is_away(tmp_path, postgres):
         postgres.start()
     with store:
         assert store.commit(capture, Name(sample="p\0"), b"photo", made_up(3))
-        assert len(search.find(store, text="p\0")) == 1
-        assert corrections.current(store, capture.id).counts
+        [photo] = search(store, text="p\0")
+        assert sum(photo.preferring().figures.counts.values()) == 3

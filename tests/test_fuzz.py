@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pockmark import Scanner
+from pockmark.assays.sections import SectionPlan
 from pockmark.errors import PockmarkError
 from pockmark.ingest.config import load_config
 from pockmark.inputs.bundle import SHIPPED, load_bundle
@@ -22,7 +23,7 @@ from pockmark.store.store import Store
 from pockmark.store.upload import Upload
 from pockmark.trial.export import write_workbook
 from pockmark.trial.sample_sheet import SampleSheet
-from pockmark.trial.setup import Setup, parse_sections
+from pockmark.trial.setup import Setup
 from stores import made_up, put, root_of
 from support import LEAF, ROOT, leaf_photo, need, saved
 
@@ -95,7 +96,7 @@ def test_sheets(content, sections):
             plot.plot for plots in SampleSheet(content, "s.csv").trials.values() for plot in plots
         )
     with contextlib.suppress(PockmarkError):
-        assert parse_sections(sections).sections or sections.strip().lower() in ("any", "none")
+        assert SectionPlan.parse(sections).required or sections.strip().lower() in ("any", "none")
 
 
 @pytest.fixture(scope="module")
@@ -163,7 +164,8 @@ def api(tmp_path_factory):
     ids = put(folder, root_of("p1", 1, 2, 3), photo=saved(np.zeros((400, 600, 3), np.uint8)))
     options = {
         "base_url": "http://localhost",
-        "headers": {"x-pockmark": "1", "x-pockmark-client": "a"},
+        "headers": {"x-pockmark": "1", "x-pockmark-client": "a"}
+        | {"content-type": "application/json"},
     }
     with Store(folder) as store:
         app = make_app(AppContext(store, Setup.load(store), Scanner(LEAF).engine), None)
@@ -171,7 +173,8 @@ def api(tmp_path_factory):
 
 
 BODIES = [
-    {"based_on": 0, "accepted": True, "organs": [[[1, 1], [99, 1], [9, 99]]], "score": 3}
+    {"based_on": 0, "accepted": True, "scan": None, "score": 3}
+    | {"organs": [{"outline": [[1, 1], [99, 1], [9, 99]], "gaps": [[[9, 9], [19, 9], [9, 19]]]}]}
     | {"marks": [{"name": "fecal", "outline": [[1, 1], [9, 1], [9, 9]], "confidence": 1}]},
     {"turn": [1, 0], "shift": [0.1, 0.1], "buffer_m": 0.1},
     {"sections": "A,B", "mm_per_px": 0.1},
@@ -213,7 +216,7 @@ def test_what_a_rig_sends_is_refused_or_can_be_shown(api, data):
     path = f"p{data.draw(st.uuids())} A.jpg"
     capture = new_capture(leaf_photo(), source="a", path=path, taken_at=1.8e9)
     upload = Upload(capture=capture, name=Name(sample=path[:9]), result=made_up(2))
-    line = json.dumps(data.draw(spoiled(upload.model_dump(mode="json"))))
+    line = json.dumps(data.draw(spoiled(json.loads(upload.line()))))
     reply = door.put("/rig/captures", content=f"{line}\n".encode() + leaf_photo())
     assert reply.status_code in (200, 201, 400), reply.text
     if reply.status_code == 201:

@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import cv2
@@ -20,11 +21,13 @@ from flights import CANOPY, CLASSES, field, flight_in, misses_m, true_counts
 from pockmark import Scanner
 from pockmark.drone.alignment import Alignment
 from pockmark.drone.camera import Camera
+from pockmark.drone.flight import Flight
 from pockmark.drone.ownership import Ground
 from pockmark.pipeline import affine, boxes
 from pockmark.render.field import Attitude, as_drone_photo, plan_flight, to_lon_lat, write_flight
 from pockmark.schema.options import Options
 from pockmark.schema.pose import focal_px, fov_of_equivalent
+from stores import pages, send_review
 from support import assert_one_line, call, edited_bundle, json_lines, missing, need, saved, succeed
 
 SIZE_WH = (960, 720)
@@ -230,6 +233,98 @@ def test_the_same_card_again_changes_nothing_and_a_second_flight_stays_apart(flo
     assert add(aligned.parent, later, *options).returncode == 0
     assert exported(aligned, "--trial", before["101"]["trial"]) == before
     assert exported(aligned, "--trial", "later")["103"]["count"] == ""
+
+
+def counts_in(store, *options):
+    return {name: row["count"] for name, row in exported(store, *options).items()}
+
+
+def test_a_frame_s_review_counts_each_mark_once_whatever_becomes_of_its_ground(aligned):
+    def total():
+        return sum(flight_in(aligned).survey.counts.values())
+
+    def moved(drawn):
+        outline = (np.array(drawn["organs"][0]["outline"]) / 3).tolist()
+        return {"organs": [{"outline": outline}], "marks": drawn["marks"][2:]}
+
+    before, (frame, neighbour, *_) = total(), flight_in(aligned).owners
+    with pages(aligned) as client:
+        assert send_review(client, frame.id, moved).status_code == 200
+        assert total() == before - 2
+        succeed("name", aligned, neighbour.id, "--set-aside")
+        succeed("map", aligned, "--model", CANOPY)
+        assert (grown := total()) == pytest.approx(before, rel=0.04)
+        assert send_review(client, frame.id, accepted=True).status_code == 200
+        assert total() == grown
+
+
+def test_plots_follow_a_frame_that_is_set_aside_and_put_back(aligned):
+    before, owner = counts_in(aligned), max(flight_in(aligned).owners, key=lambda f: f.cell.area)
+    succeed("name", aligned, owner.id, "--set-aside")
+    without = counts_in(aligned)
+    assert "" in without.values()
+    assert all(count in ("", before[name]) for name, count in without.items())
+    assert "frames have changed" in succeed("map", aligned).stderr
+    succeed("name", aligned, owner.id, "--no-set-aside")
+    assert counts_in(aligned) == before
+
+
+def test_a_control_point_holds_when_its_frame_is_set_aside(flown, aligned):
+    flight = flight_in(aligned)
+    anchors = {point.capture_id for point in flight.plan.control_points}
+    for capture_id in anchors:
+        succeed("name", aligned, capture_id, "--set-aside")
+    assert Alignment(flight_in(aligned)).matrix == pytest.approx(Alignment(flight).matrix)
+    plots = plots_of(aligned, "--model", CANOPY)
+    assert not anchors & {frame.id for frame in flight_in(aligned).owners}
+    assert len(Alignment(flight_in(aligned)).points) == len(flight.plan.control_points)
+    assert_true(plots, flown)
+    lost = next(frame for frame in flight.frames if frame.id in anchors)
+    for path in (aligned / lost.file, *aligned.glob(f"previews/{lost.photo.sha256}*")):
+        path.unlink()
+    assert "align it again" in call("map", aligned, "--model", CANOPY).stderr
+    assert set(counts_in(aligned).values()) == {""}
+
+
+def test_a_save_in_review_does_not_wait_for_a_survey(aligned):
+    flight = flight_in(aligned)
+    with (
+        ThreadPoolExecutor() as pool,
+        pages(aligned) as client,
+        Flight.changing(flight.store, None),
+    ):
+        saving = pool.submit(send_review, client, flight.owners[0].id, lambda _: {"marks": []})
+        assert saving.result(timeout=30).status_code == 200
+        assert sum(flight_in(aligned).survey.counts.values()) < sum(flight.survey.counts.values())
+
+
+def test_a_second_field_on_the_same_day_is_a_flight_of_its_own(flown, aligned, tmp_path):
+    first, before, other = flight_in(aligned).name, exported(aligned), field(seed=32)
+    write_flight(tmp_path, other, plan_flight(other, SIZE_WH, seed=4)[:8], SIZE_WH)
+    for _ in range(2):
+        given = "--plots", flown / "plots.geojson", "--shift", 0, 0
+        assert f"{first} (2):" in add(tmp_path, tmp_path / "card", *given).stderr
+        assert exported(aligned, "--trial", first) == before
+        assert len(flight_in(aligned, f"{first} (2)").frames) == 8
+
+
+def test_new_frames_of_the_same_field_join_it_unless_their_plots_lie_elsewhere(aligned, tmp_path):
+    first = flight_in(aligned)
+    assert add(tmp_path, card_of(tmp_path / "more", one_line(2))).returncode == 0
+    assert len(flight_in(aligned, first.name).frames) == len(first.frames) + 2
+    before = exported(aligned)
+    corners = to_lon_lat(affine.corners(np.array([9, 0, 12, 3])))[:, ::-1]
+    grid = (
+        "--corners",
+        " ".join(f"{a:.8f},{b:.8f}" for a, b in corners),
+        "--rows",
+        1,
+        "--columns",
+        1,
+    )
+    add(tmp_path, card_of(tmp_path / "next", one_line(4), lambda _, rgb: rgb // 2 * 2), *grid)
+    assert exported(aligned, "--trial", first.name) == before
+    assert len(flight_in(aligned, f"{first.name} (2)").frames) == 4
 
 
 @pytest.mark.parametrize("layer", ["plots", "frames", "marks"])

@@ -22,6 +22,7 @@ from tritonclient.grpc import service_pb2
 
 from browsing import chromium, visit
 from pockmark import AccessError, Scanner
+from pockmark.ingest.spool import Spool
 from pockmark.inputs.bundle import load_bundle
 from pockmark.schema.names import Name
 from pockmark.store.capture import new_capture
@@ -63,11 +64,7 @@ def refusal(stack, path, token, message=b"", **options):
 
 def upload_of(photo, path="p1 A.jpg"):
     capture = new_capture(photo, source="bench", path=path, taken_at=1.8e9)
-    return (
-        Upload(capture=capture, name=Name(), result=made_up(3)).model_dump_json().encode()
-        + b"\n"
-        + photo
-    )
+    return Upload(capture=capture, name=Name(), result=made_up(3)).line() + photo
 
 
 def test_without_a_valid_token_nothing_answers(stack):
@@ -238,6 +235,24 @@ def test_with_a_wrong_token_or_certificate_photos_wait_in_the_spool(stack, rig):
     wait_for(lambda: not rig.spooled())
     assert [r["status"] for r in stack.results() if r["source"] == "waits.jpg"] == ["ok"]
     assert token not in rig.log()
+
+
+def test_photos_that_the_site_refuses_for_good_are_set_apart_and_starve_no_other(stack, rig):
+    stack.configure(rig, "refused", server=None)
+    with Spool(rig.store / "spool") as spool:
+        for number in range(4):  # with a checksum of no photo, yet with bytes
+            capture = new_capture(None, source="bench", path=f"{number}.jpg", taken_at=0, fault="?")
+            spool.put(capture, b"bytes")
+    rig.save("after the refused.jpg", leaf_photo(6))
+    done = rig.once()
+    assert (done.returncode, rig.spooled(), len(list(rig.store.glob("spool/refused/*")))) == (
+        1,
+        0,
+        4,
+    )
+    assert "3.jpg is not in the store" in done.stderr
+    assert "the site refused 4 photos" in done.stderr
+    assert "after the refused.jpg" in {result["source"] for result in stack.results()}
 
 
 def test_a_missing_secret_stops_the_start_by_name(stack):

@@ -1,3 +1,4 @@
+import csv
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -10,10 +11,12 @@ from alembic.migration import MigrationContext
 from pockmark.errors import StoreError
 from pockmark.ingest.spool import Spool
 from pockmark.inputs.bundle import load_bundle
-from pockmark.store.capture import new_capture, scan_capture
-from pockmark.store.catalogue import list_captures, list_results
+from pockmark.recording import examine
+from pockmark.store.capture import new_capture
+from pockmark.store.photos import every_photo
 from pockmark.store.store import Store
 from pockmark.store.tables import metadata
+from stores import results_in
 from support import (
     LEAF,
     ROOT,
@@ -92,8 +95,7 @@ def test_conflicts_are_listed_and_photos_named_later(rig):
 
 def scanned(scanner, photo):
     capture = new_capture(photo, source="bench", path="p1.jpg", taken_at=0)
-    name, result = scan_capture(scanner.engine, capture, photo)
-    return capture, name, photo, result
+    return tuple(vars(examine(scanner.engine, capture, photo)).values())
 
 
 @pytest.mark.parametrize("order", [1, -1], ids=["in order", "out of order"])
@@ -102,33 +104,40 @@ def scanned(scanner, photo):
     [
         (lambda: [leaf_photo(1)[:9000], leaf_photo(1)], [1]),
         (lambda: [leaf_photo(1) + b"half a trail", leaf_photo(1) + b"half a trailer"], [1]),
+        (lambda: [b"not yet a photo", leaf_photo(1)], [1]),
         (lambda: [leaf_photo(1), leaf_photo(2)], [0, 1]),
         (lambda: [leaf_photo(1), leaf_photo(2)[:9000]], [0, 1]),
     ],
-    ids=["cut off, then whole", "still growing", "a new photo", "a new photo, cut off"],
+    ids=[
+        "cut off, then whole",
+        "still growing",
+        "unreadable, then whole",
+        "a new photo",
+        "a new photo, cut off",
+    ],
 )
 def test_which_versions_of_a_file_are_kept(tmp_path, leaf, versions, kept, order):
     commits = [scanned(leaf, photo) for photo in versions()]
     with Store(tmp_path, create=True) as store:
         for commit in commits[::order] * 2:
             store.commit(*commit)
-        assert [r["capture"]["id"] for r in list_results(store)] == [commits[n][0].id for n in kept]
+        assert [r["capture"]["id"] for r in results_in(store)] == [commits[n][0].id for n in kept]
 
 
 def test_an_error_gives_way_when_the_old_bytes_come_back(tmp_path, leaf):
     with Store(tmp_path, create=True) as store:
         for photo in (leaf_photo(), leaf_photo()[:9000], leaf_photo()):
             store.commit(*scanned(leaf, photo))
-        assert [result["status"] for result in list_results(store)] == ["ok"]
+        assert [result["status"] for result in results_in(store)] == ["ok"]
 
 
 def test_captures_are_listed_across_pages(tmp_path, leaf, monkeypatch):
-    monkeypatch.setattr("pockmark.store.catalogue._PAGE", 2)
+    monkeypatch.setattr("pockmark.store.photos._LISTED_AT_ONCE", 2)
     capture, *rest = scanned(leaf, leaf_photo())
     with Store(tmp_path, create=True) as store:
         for place in "abcde":
             store.commit(capture.model_copy(update={"location": place, "path": place}), *rest)
-        assert sorted(row["path"] for row in list_captures(store)) == list("abcde")
+        assert sorted(photo.path for photo in every_photo(store)) == list("abcde")
 
 
 def test_many_writers_of_one_result_make_one_row(tmp_path, leaf):
@@ -137,7 +146,7 @@ def test_many_writers_of_one_result_make_one_row(tmp_path, leaf):
     def write(_):
         with Store(tmp_path, create=True) as store:
             store.commit(*commit)
-            return len(list(list_results(store)))
+            return len(results_in(store))
 
     with ThreadPoolExecutor(6) as pool:
         assert set(pool.map(write, range(12))) == {1}
@@ -163,7 +172,7 @@ def format_1(tmp_path):
 def test_format_1_opens_whole(format_1):
     expected = json_lines((format_1 / "export.jsonl").read_text())
     with Store(format_1 / "store") as store:
-        for result, old in zip(list_results(store), expected, strict=True):
+        for result, old in zip(results_in(store), expected, strict=True):
             assert old.pop("capture").items() <= result["capture"].items()
             assert old.items() <= result.items()
             assert store.photo(result["capture"]["file"])
@@ -214,7 +223,14 @@ def test_format_2_opens_whole(tmp_path):
         assert old.pop("capture").items() <= result["capture"].items()
         assert old.items() <= result.items()
     plots = call("export", kept / "store", "--format", "csv", "--model", "blind").stdout
-    assert plots.splitlines() == (kept / "plots.csv").read_text().splitlines()
+    [new], [old] = (
+        csv.DictReader(t.splitlines()) for t in (plots, (kept / "plots.csv").read_text())
+    )
+    # Its review has classes that its model lacks, which had no columns then.
+    assert int(new.pop("fecal")) + int(new.pop("no_fecal")) + int(new["hole"] or 0) == int(
+        new["count"]
+    )
+    assert new == old
 
 
 def test_format_3_opens_whole_with_the_spool_of_its_time(tmp_path):

@@ -7,9 +7,8 @@ import xlsxwriter
 from python_calamine import CalamineWorkbook
 
 from pockmark.schema.options import Options
-from pockmark.store.corrections import Correction, save
 from pockmark.store.store import Store
-from stores import made_up, model_info, put, root_of
+from stores import made_up, model_info, put, review, root_of
 from support import WEEVIL, assert_one_line, call, json_lines, need, root_scene, saved, succeed
 
 SHEET = "plot,genotype,rep\n1,Kabode,1\n2,Ejumula,1\n3,Kabode,2\n4,Ejumula,2\n"
@@ -39,11 +38,10 @@ def values(store, *options, trait="count"):
     return {row["plot"]: row[trait] or row["status"] for row in rows(store, *options)}
 
 
-def correct(store, capture_id, marks, *, accepted=True, based_on=0):
-    drawn = [{"name": "fecal", "outline": TRIANGLE}] * marks
-    correction = Correction(based_on=based_on, accepted=accepted, organs=[], marks=drawn)
-    with Store(store) as opened:
-        return save(opened, capture_id, correction, model_info(), (600, 400))
+def correct(store, capture_id, marks, *, accepted=True):
+    review(
+        store, capture_id, marks=[{"name": "fecal", "outline": TRIANGLE}] * marks, accepted=accepted
+    )
 
 
 def test_sections_are_summed_and_a_gap_is_never_a_low_count(store):
@@ -168,12 +166,12 @@ def test_trials_and_models_are_never_mixed(store):
         ("Namulonge", "6", "newer"),
     ]
     with Store(store) as opened:
-        opened.add_result(ids[0], Options(), made_up(7))
+        opened.add_scan({ids[0]: Options()}, made_up(7))
     assert_one_line(call("export", store, "--format", "csv", "--samples", sheet), "--model")
     chosen = rows(store, "--samples", sheet, "--model", "lab-model")
     assert [row["count"] or row["status"] for row in chosen] == ["3", "incomplete"]
     with Store(store) as opened:
-        opened.add_result(ids[0], Options(confidence=0.8), made_up(0, model_info("newer")))
+        opened.add_scan({ids[0]: Options(confidence=0.8)}, made_up(0, model_info("newer")))
     assert_one_line(call("export", store, "--format", "csv", "--model", "newer"), "@0.8")
     assert rows(store, "--model", "newer@0.4", "--trial", "namulonge")[0]["count"] == "6"
 
@@ -232,10 +230,10 @@ def test_corrections_count_and_outlast_a_rescan(store):
     correct(store, first, 2, accepted=False)
     correct(store, failed, 1, accepted=False)
     assert values(store) == {"a": "incomplete"}  # work from scratch may be half done
-    correct(store, failed, 4, based_on=1)
+    correct(store, failed, 4)
     assert values(store) == {"a": "7"}
     with Store(store) as opened:
-        opened.add_result(first, Options(mm_per_px=0.1), made_up(50))
+        opened.add_scan({first: Options(mm_per_px=0.1)}, made_up(50))
     assert values(store) == {"a": "7"}
     exported = json_lines(succeed("export", store, "--format", "jsonl").stdout)[0]
     assert (exported["review"], len(exported["marks"]), exported["counts"]["fecal"]) == (
@@ -318,3 +316,14 @@ def test_a_sheet_without_trials_takes_the_trial_that_is_named(store):
     given = ["--samples", sheet_of(store, "plot\n1\n")]
     assert values(store, *given) == {"1": "conflict"}
     assert values(store, *given, "--trial", "South") == {"1": "6"}
+
+
+def test_a_sheet_s_list_of_sections_means_what_it_says(store):
+    put(store, {"1 top.jpg": 1, "1 bottom.jpg": 2} | root_of("2", 1, 1, 1) | root_of("3", 2, 2))
+    given = ["--samples", sheet_of(store, 'plot,sections\n1,top bottom\n2,A-D\n3,"A, B"\n')]
+    assert values(store, *given) == {"1": "3", "2": "incomplete", "3": "4"}
+    assert rows(store, *given)[1]["problem"] == "section D is missing"
+    done = call(
+        "export", store, "--format", "csv", "--samples", sheet_of(store, "plot,sections\n1,A?")
+    )
+    assert_one_line(done, "line 2")

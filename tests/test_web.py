@@ -152,8 +152,8 @@ def test_photos_are_found_named_and_settled_and_the_trial_follows(browser, expec
 
 @SIZES
 def test_review(browser, expect, tmp_path, size):
-    store, unsure = tmp_path / "store", made_up(3)
-    unsure["marks"][0]["confidence"] = 0.45
+    store, (first, *others) = tmp_path / "store", made_up(3).marks
+    unsure = made_up(3).but(marks=[first.but(confidence=0.45), *others])
     fill(store, {"sure A.jpg": 3, "unsure A.jpg": unsure})
     with web(store) as address, visit(browser, address, size) as page:
 
@@ -226,6 +226,22 @@ def test_lesions_are_drawn_and_reshaped_from_scratch(browser, expect, tmp_path):
         page.keyboard.press("Enter")
         expect(page.get_by_text("Nothing to review")).to_be_visible()
     assert exported(store)[0]["severity_pct"] == pytest.approx(15, abs=0.4)
+
+
+def test_undo_leaves_no_review_and_a_cut_root_is_vouched_for(browser, expect, tmp_path):
+    cut = made_up(3).but(organs=[made_up(3).organs[0].but(cut_off=True)])
+    fill(store := tmp_path / "store", {"p1.jpg": cut})
+    with web(store, "--sections", "any") as address, visit(browser, address) as page:
+        page.goto("/review")
+        page.mouse.click(*on_photo(page, 300, 200, SIZE_WH))
+        expect(page.locator(".choices b")).to_have_text(["2", "2"])
+        page.keyboard.press("z")
+        expect(page.locator(".choices b")).to_have_text(["1", "2"])
+        assert exported(store)[0]["review"] is None
+        with page.expect_response(lambda reply: reply.request.method == "PATCH"):
+            page.get_by_label("I vouch").check()
+        page.goto("/trial")
+        expect(page.locator(".ranking td b")).to_have_text(["3"])
 
 
 def test_two_people_do_not_overwrite_each_other(browser, expect, tmp_path):

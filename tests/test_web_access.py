@@ -10,7 +10,7 @@ from pockmark.web.access import MAX_WRONG_PASSWORDS
 from stores import put
 from support import assert_one_line, call, json_lines, leaf_photo, need, succeed
 
-OURS = {"X-Pockmark": "1"}
+OURS, JSON = {"X-Pockmark": "1"}, {"Content-Type": "application/json"}
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +67,7 @@ def test_another_sites_page_can_neither_read_nor_change(bench, headers):
 )
 def test_bad_requests_name_their_cause(bench, method, path, body, words):
     client, capture_id, _ = bench
-    reply = client.request(method, path.format(id=capture_id), content=body, headers=OURS)
+    reply = client.request(method, path.format(id=capture_id), content=body, headers=OURS | JSON)
     assert reply.status_code == 400
     assert words in reply.json()["error"]
 

@@ -34,7 +34,11 @@ class StoreError(PockmarkError):
 
 
 class StoreAway(StoreError):
-    """A store's database server cannot be reached."""
+    """A store's database server, or its gateway, cannot be reached."""
+
+
+class PhotoRefused(StoreError):
+    """A site will not take one photo, however often it is sent."""
 
 
 class Outdated(PockmarkError):

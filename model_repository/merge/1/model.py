@@ -1,5 +1,6 @@
 """Turns what the tiles saw into the photo's result."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -17,5 +18,8 @@ class TritonPythonModel:
         return backend.answer_each(requests, self.answer)
 
     def answer(self, request: Any) -> dict[str, Array]:
-        result = conclude(wire.unpack(backend.tensor(request, "OBSERVATION")), self.info)
-        return {"RESULT": np.array([result.as_json().encode()], object)}
+        if seen := wire.unpack(backend.tensor(request, "OBSERVATION")):
+            answer = conclude(seen, self.info).as_json()
+        else:  # a request with no photo asks which model this is
+            answer = json.dumps({"model": self.info.as_dict()})
+        return {"RESULT": np.array([answer.encode()], object)}

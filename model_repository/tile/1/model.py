@@ -30,5 +30,5 @@ class TritonPythonModel:
 
     def answer(self, request: Any) -> dict[str, Array]:
         views, options = (backend.strings(request, name) for name in ("PHOTO", "OPTIONS"))
-        seen = self.observe(views, Options.parse(b"".join(options) or b"{}"))
+        seen = self.observe(views, Options.parse(b"".join(options) or b"{}")) if views else None
         return {"OBSERVATION": wire.pack(seen)}

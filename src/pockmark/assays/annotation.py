@@ -63,6 +63,13 @@ class Annotation(Strict):
         organs = [Outline(outline=organ.outline, gaps=organ.gaps) for organ in result.organs]
         return Annotation(organs=organs, marks=list(map(_drawn, result.marks)), score=result.score)
 
+    def within(self, size_wh: tuple[int, int]) -> "Annotation":
+        return Annotation(
+            organs=[organ.within(size_wh) for organ in self.organs],
+            marks=[mark.within(size_wh) for mark in self.marks],
+            score=self.score,
+        )
+
     def looks_like(self, other: "Annotation") -> bool:
         """Tells whether both show the same things, in whatever order and however sure."""
 

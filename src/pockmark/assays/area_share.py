@@ -65,7 +65,7 @@ class AreaShare(Assay):
             traits[self.share_key] = round(100 * marked / sum(areas), 3)
         if sum(in_mm2):
             traits[self.area_trait] = round(marked, 2)
-        if any(part.figures.cut for part in parts):  # its totals would be low
+        if not all(part.is_whole for part in parts):  # its totals would be low
             return {key: traits[key] for key in (self.share_key, "count_per_cm2") if key in traits}
         return traits
 

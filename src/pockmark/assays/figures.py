@@ -29,3 +29,4 @@ class Part:
     figures: Figures
     mm_per_px: float | None = None
     is_corrected: bool = False
+    is_whole: bool = True  # its organs are all in view, or a person vouches for it

@@ -18,6 +18,10 @@ class SectionPlan:
     required: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
 
+    @property
+    def every(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
     @classmethod
     def parse(cls, text: str) -> "SectionPlan":
         """Reads `A,B,C,D?`, `A-D` or `top bottom`, where `?` marks an optional one; or `any`."""

@@ -2,7 +2,6 @@
 
 import platform
 import shutil
-from argparse import Namespace
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -10,7 +9,6 @@ from importlib.metadata import version
 
 from pockmark.cli import FAILED, OK
 from pockmark.errors import PockmarkError, ServerError
-from pockmark.inputs.bundle import load_bundle, shipped_names
 from pockmark.system.cores import usable_cores
 from pockmark.system.extras import DRONE_MODULES, SERVICE_MODULES, WEB_MODULES, require
 from pockmark.version import __version__
@@ -18,12 +16,19 @@ from pockmark.version import __version__
 _SHARED_MEMORY_MB = 512
 
 
-def run(args: Namespace) -> int:
+def doctor(*, server: str | None = None) -> int:
+    """Check what this install can do.
+
+    Args:
+        server: Check the server at this address too.
+    """
+    from pockmark.inputs.bundle import shipped_names
+
     print(f"pockmark {__version__}, Python {platform.python_version()}, {platform.platform()}")
     needed: dict[str, Callable[[], str]] = {"cpu": _cpu}
     needed |= {name: partial(_bundle, name) for name in shipped_names()}
-    if args.server:
-        needed["server"] = partial(_server, args.server)
+    if server:
+        needed["server"] = partial(_server, server)
     optional = {
         "serve": _serve,
         "train": _train,
@@ -53,6 +58,7 @@ def _cpu() -> str:
 def _bundle(name: str) -> str:
     import numpy as np
 
+    from pockmark.inputs.bundle import load_bundle
     from pockmark.runtimes.openvino_runtime import load_network
 
     bundle = load_bundle(name)

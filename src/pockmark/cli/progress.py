@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TimeRemainingColumn
+from rich.progress import Progress as Bar
+
+from pockmark.system.parallel import Progress
 
 
 @contextmanager
-def stages() -> Iterator[Callable[[str, int], Callable[[], None]]]:
+def stages() -> Iterator[Progress]:
     """Gives a function that begins a stage, and returns the one to call after each of its steps."""
-    with Progress(
+    with Bar(
         "{task.description}",
         BarColumn(),
         MofNCompleteColumn(),

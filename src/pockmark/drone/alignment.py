@@ -6,11 +6,12 @@ import numpy as np
 
 from pockmark.drone.coordinates import Site, near_flight
 from pockmark.drone.features import similarity
-from pockmark.drone.flight import UNMATCHED, ControlPoint, Flight, Frame
+from pockmark.drone.flight import UNMATCHED, Flight, Frame
 from pockmark.errors import SheetError, UsageError
 from pockmark.inputs.sheet import Row, number, parse_sheet
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array
+from pockmark.store.flights import ControlPoint
 
 MAX_CONTROL_POINTS = 1000
 
@@ -34,8 +35,9 @@ class Alignment:
         if not (flight.survey and flight.survey.origin):
             raise UsageError(f"{flight.name} has no frames that are placed")
         self.site = Site(flight.survey.origin)
-        self._placed = {frame.id: frame for frame in flight.frames if frame.camera}
+        self._placed = {f.id: f for f in flight.every_frame if f.camera and f.fault != UNMATCHED}
         self.points = [p for p in flight.plan.control_points if p.capture_id in self._placed]
+        self.lost = len(flight.plan.control_points) - len(self.points)
         self.turn, self.shift, self.misses_m = 1 + 0j, 0j, np.zeros(0)
         if self.points:
             self._fit()

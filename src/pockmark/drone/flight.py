@@ -1,73 +1,70 @@
-"""A flight as the store holds it: what users said of it, its frames, and what came of them."""
+"""A flight to work on: what users said of it, its frames, and what came of them."""
 
-import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
 import numpy as np
 import shapely
-import sqlalchemy as sa
 from filelock import FileLock
-from pydantic import Field
 
 from pockmark.drone.camera import Camera
 from pockmark.errors import UsageError
 from pockmark.pipeline.interfaces import Array
-from pockmark.schema.manifest import Strict
-from pockmark.schema.pose import Mounting, Pose
-from pockmark.store.search import frame_counts
+from pockmark.schema.pose import Pose
+from pockmark.schema.result import ModelInfo
+from pockmark.store import flights
+from pockmark.store.flights import Placing, Plan, Survey
+from pockmark.store.photos import photos_of_flight
+from pockmark.store.records import Photo
 from pockmark.store.store import Store
-from pockmark.store.tables import captures, flights, frames
+from pockmark.store.versions import stored_versions
 
 UNMATCHED = "it could not be matched to the rest of the flight"
 
 
-class ControlPoint(Strict):
-    """Kept by its pixel, so that it stays true when the frames are placed again."""
-
-    capture_id: str
-    pixel: tuple[float, float]
-    lon_lat: tuple[float, float]
+class OtherField(Exception):
+    """A flight's new frames are not of its field."""
 
 
-class Plan(Strict):
-    mounting: Mounting = Mounting()
-    plots: dict[str, str] = Field(default_factory=dict)  # WKT in longitude and latitude, by id
-    trial: str | None = None
-    buffer_m: float = Field(default=0, ge=0, le=100)
-    control_points: tuple[ControlPoint, ...] = ()
-
-
-class Survey(Strict):
-    frames: int  # how many the flight had, to tell when more have come
-    version: str  # of the model that counted
-    origin: tuple[float, float] | None = None
-    accuracy_m: float | None = None
-    misfit_m: float | None = None
-    refusal: str | None = None  # why nothing can be totalled
-    # These follow from the plan too.
-    counts: dict[str, int] | None = None
-    area_m2: float = 0
-    withheld: str | None = None  # why plots have no figures, though the flight has
-
-
-@dataclass
+@dataclass(eq=False)
 class Frame:
-    id: str
-    path: str
-    file: str | None
-    taken_at: datetime
-    trial: str | None
+    photo: Photo
     pose: Pose
+    is_new: bool = True  # no survey has seen it
     mm_per_px: float | None = None
     camera: Camera | None = None
     cell: Any = None  # the ground that it owns
     fault: str | None = None
+
+    @classmethod
+    def of(cls, photo: Photo, placing: Placing | None) -> "Frame":
+        if placing is None:
+            return cls(photo, photo.pose)
+        camera = Camera(**placing.camera) if placing.camera else None
+        cell = shapely.from_wkb(placing.cell)
+        return cls(photo, photo.pose, False, placing.mm_per_px, camera, cell, placing.fault)
+
+    @property
+    def placing(self) -> Placing:
+        camera = asdict(self.camera) if self.camera else None
+        return Placing(self.mm_per_px, camera, shapely.to_wkb(self.cell), self.fault)
+
+    @property
+    def id(self) -> str:
+        return self.photo.id
+
+    @property
+    def path(self) -> str:
+        return self.photo.path
+
+    @property
+    def file(self) -> str:
+        return self.photo.file or ""
 
 
 @dataclass
@@ -76,80 +73,78 @@ class Flight:
     name: str
     plan: Plan
     survey: Survey | None
+    changes: int
+    is_tallied: bool
 
     @classmethod
     def load(cls, store: Store, name: str | None = None) -> "Flight":
-        """Without a name, the newest."""
-        names = list(frame_counts(store))
+        """Reads a flight, or the newest. For its figures, see `tallied`."""
+        names = list(flights.frame_counts(store))
         if not names:
             raise UsageError(f"{store.folder} has no flight: take one in with `pockmark map --add`")
         if name and name not in names:
             raise UsageError(f"there is no flight {name!r}: the flights are {', '.join(names)}")
-        with store.database.reading() as connection:
-            row = connection.execute(sa.select(flights).filter_by(name=name or names[0])).first()
-        plan = Plan.model_validate_json(row.plan) if row and row.plan else Plan()
-        survey = Survey.model_validate_json(row.survey) if row and row.survey else None
-        return cls(store, name or names[0], plan, survey)
+        return cls.named(store, name or names[0])
+
+    @classmethod
+    def named(cls, store: Store, name: str) -> "Flight":
+        return cls(store, name, **vars(flights.load_flight(store, name)))
 
     @classmethod
     @contextmanager
     def changing(cls, store: Store, name: str | None) -> Iterator["Flight"]:
-        """One process at a time, which reads it only once its turn has come."""
+        """Lets one process at a time survey it or change its plan. Nothing else waits for that."""
         name = cls.load(store, name).name
         with FileLock(store.folder / "locks" / sha256(name.encode()).hexdigest()[:16]):
-            yield cls.load(store, name)
+            yield cls.named(store, name)
+
+    @cached_property
+    def every_frame(self) -> list[Frame]:
+        """In the order taken, with those that are set aside."""
+        placings = flights.load_placings(self.store, self.name)
+        photos = photos_of_flight(self.store, self.name)
+        return [Frame.of(photo, placings.get(photo.id)) for photo in photos]
 
     @cached_property
     def frames(self) -> list[Frame]:
-        """In the order taken."""
-        query = sa.select(captures, *frames.c["mm_per_px", "camera", "cell", "fault"])
-        query = query.outerjoin(frames).where(captures.c.flight == self.name, ~captures.c.set_aside)
-        with self.store.database.reading() as connection:
-            rows = connection.execute(query.order_by(captures.c.taken_at, captures.c.path))
-            return [_frame(row) for row in rows]
+        return [frame for frame in self.every_frame if not frame.photo.set_aside]
 
     @property
     def owners(self) -> list[Frame]:
         return [frame for frame in self.frames if frame.cell is not None]
 
     @property
+    def is_surveyed(self) -> bool:
+        """Whether its ground was shared out among just the frames that it has now."""
+        if self.survey is None or self.survey.frames != len(self.frames):
+            return False
+        return not any(frame.is_new for frame in self.frames) and not any(
+            frame.photo.set_aside and frame.cell is not None for frame in self.every_frame
+        )
+
+    @property
+    def may_part(self) -> bool:
+        """Whether it has counted frames, and new ones that nothing but their date put with them."""
+        new = [frame for frame in self.frames if frame.is_new]
+        if not (new and self.owners):
+            return False
+        by_date = rf"{re.escape(new[0].photo.source)} \d{{4}}-\d\d-\d\d( \(\d+\))?"
+        return re.fullmatch(by_date, self.name) is not None
+
+    @cached_property
+    def model(self) -> ModelInfo | None:
+        """The model that counted it. None until it has scanned a frame."""
+        key = self.survey and self.survey.version
+        return next((own.info for own in stored_versions(self.store) if own.key == key), None)
+
+    @property
     def trial(self) -> str:
-        return self.plan.trial or next((f.trial for f in self.frames if f.trial), self.name)
+        trials = (frame.photo.trial for frame in self.frames)
+        return self.plan.trial or next(filter(None, trials), self.name)
 
     def positions(self) -> Array:
-        """The recorded longitudes and latitudes."""
+        """Returns the recorded longitudes and latitudes."""
         poses = [frame.pose for frame in self.frames if frame.pose.has_position]
         if not poses:
             raise UsageError(f"no frame of {self.name} has a position")
         return np.array([[pose.longitude, pose.latitude] for pose in poses])
-
-    def save(self, connection: sa.Connection) -> None:
-        survey = self.survey and self.survey.model_dump_json()
-        connection.execute(flights.delete().filter_by(name=self.name))
-        connection.execute(
-            flights.insert(),
-            {"name": self.name, "plan": self.plan.model_dump_json(), "survey": survey},
-        )
-
-    def save_frames(self, connection: sa.Connection) -> None:
-        connection.execute(frames.delete().filter_by(flight=self.name))
-        rows = [
-            {
-                "capture_id": frame.id,
-                "flight": self.name,
-                "mm_per_px": frame.mm_per_px,
-                "camera": frame.camera and json.dumps(asdict(frame.camera)),
-                "cell": shapely.to_wkb(frame.cell),
-                "fault": frame.fault,
-            }
-            for frame in self.frames
-        ]
-        if rows:
-            connection.execute(frames.insert(), rows)
-
-
-def _frame(row: sa.Row[Any]) -> Frame:
-    pose = Pose.model_validate_json(row.pose or "{}")
-    camera = row.camera and Camera(**json.loads(row.camera))
-    placed = row.mm_per_px, camera, shapely.from_wkb(row.cell), row.fault
-    return Frame(row.id, row.path, row.file, row.taken_at, row.trial, pose, *placed)

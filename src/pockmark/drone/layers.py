@@ -8,7 +8,7 @@ import shapely.geometry
 
 from pockmark.drone.alignment import Alignment
 from pockmark.drone.flight import Flight
-from pockmark.drone.tally import counted_frames, model_of, plot_records, plot_shapes
+from pockmark.drone.tally import counted_frames, plot_records, plot_shapes
 from pockmark.errors import UsageError
 
 Layer = Literal["plots", "frames", "marks"]
@@ -31,12 +31,12 @@ def _feature(shape: Any, properties: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plots(flight: Flight) -> Iterator[dict[str, Any]]:
-    model, survey = model_of(flight), flight.survey
+    model, survey = flight.model, flight.survey
     shared = {
         "flight": flight.name,
         "trial": flight.trial,
-        "model": model and model["name"],
-        "notice": model and model["notice"],
+        "model": model and model.name,
+        "notice": model and model.notice,
         "problem": survey and (survey.refusal or survey.withheld),
     }
     for shape, record in zip(plot_shapes(flight), plot_records(flight), strict=True):
@@ -58,7 +58,7 @@ def _marks(flight: Flight, alignment: Alignment) -> Iterator[dict[str, Any]]:
     for counted in counted_frames(flight):
         places = alignment.to_lon_lat(counted.ground).round(9).tolist()
         for mark, place in zip(counted.marks, places, strict=True):
-            properties = {"class": mark["class"], "confidence": mark["confidence"]}
+            properties = {"class": mark.name, "confidence": mark.confidence}
             yield {
                 "type": "Feature",
                 "geometry": {"type": "Point", "coordinates": place},

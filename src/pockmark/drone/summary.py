@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
+from pockmark.assays.canopy import damaged_pct
 from pockmark.drone.alignment import Alignment
 from pockmark.drone.flight import Flight
-from pockmark.store.stored_result import damaged_pct
 
 
 def facts(flight: Flight) -> list[str]:
@@ -38,7 +38,7 @@ def problems(flight: Flight) -> list[str]:
     if survey.refusal:
         return [f"No totals: {survey.refusal}."]
     lines = [f"No plot totals yet: {survey.withheld}."] * bool(survey.withheld)
-    if survey.frames != len(flight.frames):
+    if not flight.is_surveyed:
         lines.append("Its frames have changed since it was counted.")
     # Faults of one kind differ only in their figures.
     kinds = Counter(frame.fault.partition(":")[0] for frame in flight.frames if frame.fault)

@@ -1,32 +1,31 @@
 """Places a flight's frames, shares out its ground, and scans each piece once."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
 import shapely
-import sqlalchemy as sa
 
+from pockmark.assays import assay_named
 from pockmark.drone.camera import Camera
 from pockmark.drone.coordinates import Site
 from pockmark.drone.features import Features, Tie, tie
-from pockmark.drone.flight import UNMATCHED, Flight, Frame, Survey
+from pockmark.drone.flight import UNMATCHED, Flight, Frame, OtherField
 from pockmark.drone.ownership import Ground
 from pockmark.drone.placing import Pair, Recorded, place
 from pockmark.drone.previews import preview_of
-from pockmark.drone.tally import tally
 from pockmark.errors import PhotoError, ServerError, StoreError, UsageError
 from pockmark.pipeline.regions import polygons_in
+from pockmark.recording import scan_stored
 from pockmark.scanner.engine import Engine
 from pockmark.schema.options import Options
 from pockmark.schema.pose import STRAIGHT_DOWN_DEG, USUAL_ACCURACY_M, Mounting, Pose, focal_px
-from pockmark.store.store import Store, options_key, version_key
-from pockmark.store.stored_result import Result, plain
-from pockmark.store.tables import captures, figures, results
+from pockmark.store.flights import Survey, save_survey
+from pockmark.store.scans import options_key, scan_id, version_key
+from pockmark.store.store import Store
 from pockmark.system.cores import usable_cores
-from pockmark.system.parallel import ordered_map
+from pockmark.system.parallel import Progress, ordered_map
 from pockmark.telemetry.timeline import with_headings
 
 MAX_FRAMES = 50_000
@@ -36,59 +35,46 @@ PRECISE_M = 0.1
 
 _LEAST_HEIGHT_M = 0.5
 
-Progress = Callable[[str, int], Callable[[], None]]
 
-
-def _silently(stage: str, total: int) -> Callable[[], None]:
-    return lambda: None
-
-
-def survey(
-    flight: Flight, engine: Engine, confidence: float | None, progress: Progress = _silently
-) -> None:
+def survey(flight: Flight, engine: Engine, confidence: float | None, progress: Progress) -> None:
     """Stores what it finds. Whatever is still true of an earlier survey is not done again."""
-    if plain(engine.info)["assay"] == "plot-score":
-        raise UsageError(
-            f"{plain(engine.info)['name']} scores harvested plots, and cannot map a flight"
-        )
+    model = engine.describe()
+    if not assay_named(model.assay).has_marks:
+        raise UsageError(f"{model.name} scores harvested plots, and cannot map a flight")
     if len(flight.frames) > MAX_FRAMES:
         raise UsageError(f"{flight.name} has over {MAX_FRAMES:,} frames: give each field a flight")
-    engine(b"", Options())  # a server's answer names the model that it has now
-    version = version_key(
-        plain(engine.info)["digest"], confidence or plain(engine.info)["confidence"]
-    )
-    found = Survey(frames=len(flight.frames), version=version)
-    usable, sharpness = _look_over(flight, progress("Reading frames", len(flight.frames)))
+    # A frame that is set aside owns no ground, but is still placed if the alignment hangs on it.
+    anchors = {point.capture_id for point in flight.plan.control_points}
+    frames = [f for f in flight.every_frame if not f.photo.set_aside or f.id in anchors]
+    earlier = set(flight.owners) if flight.may_part else set()
+    found = Survey(frames=len(flight.frames), version=version_key(model, confidence))
+    usable, sharpness = _look_over(flight, frames, progress("Reading frames", len(frames)))
     if usable:
-        found = _place(flight.store, usable, found, progress("Matching", 4 * len(usable)))
-    refusal = _refusal(flight.frames, found)
+        found = _place(flight.store, usable, earlier, found, progress("Matching", 4 * len(usable)))
+    refusal, scan_ids = _refusal(flight.frames, found), set()
     placed = [frame for frame in flight.frames if frame.camera and not frame.fault]
-    kept = {}
     if placed and not refusal:
         ground = Ground([f.camera for f in placed if f.camera], [sharpness[f.id] for f in placed])
-        kept = _scan_cells(flight.store, engine, confidence, placed, ground, progress)
+        scan_ids = _scan_cells(flight.store, engine, confidence, placed, ground, progress)
         refusal = None if flight.owners else _commonest_fault(placed)
     flight.survey = found.model_copy(update={"refusal": refusal})
-    with flight.store.database.writing() as connection:
-        _drop_outdated(connection, flight, plain(engine.info)["digest"], kept)
-        flight.save_frames(connection)
-        # Until the plots agree with it, it must look unfinished.
-        Flight(flight.store, flight.name, flight.plan, None).save(connection)
-    tally(flight)
+    flight.every_frame = frames
+    placings = {frame.id: frame.placing for frame in frames}
+    save_survey(flight.store, flight.name, flight.plan, flight.survey, placings, scan_ids)
 
 
 def _look_over(
-    flight: Flight, advance: Callable[[], None]
+    flight: Flight, frames: list[Frame], advance: Callable[[], None]
 ) -> tuple[list[tuple[Frame, Pose, tuple[int, int]]], dict[str, float]]:
-    """The frames that can be placed, each with its full pose and its size; and their sharpness."""
-    frames, usable, sharpness = flight.frames, [], {}
+    """Returns the frames that can be placed, with their poses and sizes; and their sharpness."""
+    usable, sharpness = [], {}
     poses = with_headings([_completed(frame.pose, flight.plan.mounting) for frame in frames])
 
     def look(at: int) -> tuple[tuple[int, int], float] | str:
         if fault := _fault_of(poses[at]):
             return fault
         try:
-            preview = preview_of(flight.store, frames[at].file or "")
+            preview = preview_of(flight.store, frames[at].file)
         except (PhotoError, StoreError) as error:
             return str(error)
         return preview.size_wh, preview.features.sharpness
@@ -132,6 +118,7 @@ def _fault_of(pose: Pose) -> str | None:
 def _place(
     store: Store,
     usable: list[tuple[Frame, Pose, tuple[int, int]]],
+    earlier: set[Frame],
     found: Survey,
     advance: Callable[[], None],
 ) -> Survey:
@@ -144,7 +131,7 @@ def _place(
 
     @lru_cache(maxsize=256)
     def features(at: int) -> Features:
-        return preview_of(store, usable[at][0].file or "").features
+        return preview_of(store, usable[at][0].file).features
 
     def match(pairs: Sequence[Pair]) -> Iterator[Tie | None]:
         for tied in ordered_map(lambda pair: tie(*map(features, pair)), pairs, usable_cores()):
@@ -152,6 +139,7 @@ def _place(
             yield tied
 
     placement = place(recorded, match)
+    _check_same_field([frame for frame, _, _ in usable], placement.group.tolist(), earlier)
     largest = np.bincount(placement.group).argmax()
     for at, (frame, _, _) in enumerate(usable):
         frame.camera = placement.cameras[at]
@@ -161,6 +149,14 @@ def _place(
     accuracy_m = float(np.median([own.accuracy_m for own in recorded]))
     measured = {"origin": origin, "accuracy_m": accuracy_m, "misfit_m": placement.misfit_m}
     return found.model_copy(update=measured)
+
+
+def _check_same_field(frames: list[Frame], groups: list[int], earlier: set[Frame]) -> None:
+    """New frames that match each other, and none of the earlier ones, are of another field."""
+    old = {group for frame, group in zip(frames, groups, strict=True) if frame in earlier}
+    new = Counter(group for frame, group in zip(frames, groups, strict=True) if frame.is_new)
+    if old and not old & set(new) and max(new.values(), default=0) > 1:
+        raise OtherField
 
 
 def _recorded(pose: Pose, metres: Sequence[float], size_wh: tuple[int, int]) -> Recorded:
@@ -198,15 +194,17 @@ def _scan_cells(
     placed: list[Frame],
     ground: Ground,
     progress: Progress,
-) -> dict[str, str]:
-    """Returns the options of each frame's result. A refused frame's ground goes to others."""
-    digest, kept, scanned = plain(engine.info)["digest"], {}, dict[int, object]()
+) -> set[str]:
+    """Returns the ids of the frames' scans. A refused frame's ground goes to others."""
+    digest, kept, scanned = engine.info.digest, {}, dict[int, object]()
 
     def scan(at: int) -> tuple[str, str | None]:
         options = _options(placed[at], ground.cells[at], confidence)
-        result = _scan(store, engine, digest, placed[at], options)
-        fault = None if result["status"] == "ok" else result["error"] or "it shows no leaf or root"
-        return options_key(options, plain(engine.info)), fault
+        result = scan_stored(store, engine, placed[at].photo, options)
+        if result.model.digest != digest:
+            raise ServerError("the server's model was changed while the flight was being counted")
+        fault = None if result.status == "ok" else result.error or "it shows no leaf or root"
+        return scan_id(placed[at].id, digest, options_key(options, result.model)), fault
 
     while due := [at for at, cell in ground.cells.items() if scanned.get(at) is not cell]:
         advance = progress("Counting", len(due))
@@ -217,7 +215,7 @@ def _scan_cells(
             ground.take_from(failed)
     for at, cell in ground.cells.items():
         placed[at].cell = cell
-    return kept
+    return set(kept.values())
 
 
 def _options(frame: Frame, cell: shapely.Geometry, confidence: float | None) -> Options:
@@ -228,34 +226,3 @@ def _options(frame: Frame, cell: shapely.Geometry, confidence: float | None) -> 
     parts = sorted(polygons_in(in_pixels.simplify(0.2)), key=lambda part: -part.area)[:200]
     outlines = [np.array(part.exterior.coords)[:-1].round(1).tolist() for part in parts]
     return Options(confidence=confidence, mm_per_px=frame.mm_per_px, outlines=outlines)
-
-
-def _scan(store: Store, engine: Engine, digest: str, frame: Frame, options: Options) -> Result:
-    key = {"digest": digest, "options": options_key(options, plain(engine.info))}
-    query = sa.select(results.c.result).filter_by(capture_id=frame.id, **key)
-    with store.database.reading() as connection:
-        if known := connection.scalar(query):
-            return json.loads(known)
-    result = plain(engine(store.photo(frame.file or ""), options))
-    if result["model"]["digest"] != digest:
-        raise ServerError("the server's model was changed while the flight was being counted")
-    result.update({"source": frame.path, "mm_per_px": frame.mm_per_px or 0})
-    store.add_result(frame.id, options, result)
-    return result
-
-
-def _drop_outdated(
-    connection: sa.Connection, flight: Flight, digest: str, kept: dict[str, str]
-) -> None:
-    """This model's results for ground that a frame owns no more, which would count it twice."""
-    placed = {frame.id for frame in flight.frames if frame.pose.has_position}
-    query = sa.select(results.c.capture_id, results.c.options).join(captures)
-    query = query.where(captures.c.flight == flight.name, results.c.digest == digest)
-    for row in connection.execute(query).all():
-        if row.capture_id in placed and kept.get(row.capture_id) != row.options:
-            connection.execute(results.delete().filter_by(digest=digest, **row._mapping))
-            if row.capture_id not in kept:
-                own = figures.c.version.startswith(digest)
-                connection.execute(figures.delete().filter_by(capture_id=row.capture_id).where(own))
-                unscanned = captures.update().values(status=None, doubt=-1)
-                connection.execute(unscanned.filter_by(id=row.capture_id))

@@ -43,17 +43,21 @@ def run_daemon(
     stop: threading.Event,
     *,
     once: bool,
-    connect: Callable[[], Engine] | None = None,
-    surveys: bool = True,
+    connect: Callable[[], Engine | None] | None = None,
 ) -> bool:
-    """Runs until `stop` is set or, with `once`, all is done. Returns whether nothing was left."""
+    """Runs until `stop` is set or, with `once`, all is done. Returns whether nothing was left.
+
+    A caller that brings its own engine, or none, by `connect`, counts its own flights too.
+    """
     sources = [source for source in config.sources if not (once and source.is_live)]
     for source in config.sources:
         if source not in sources:
             monitor.state(source.name, "left out: a live source has no end for --once", up=False)
     readers = {source.name: _reader(source, config, once) for source in sources}
     with contextlib.ExitStack() as held:
-        connect = connect or _connector(config, held)
+        own_connect = None if connect else _connector(config, held)
+        connect = connect or own_connect
+        assert connect
         held.push(store := _sink(config))
         spool = held.enter_context(Spool(config.spool_folder))
         _serve_metrics(config, monitor, spool, held, once)
@@ -65,10 +69,10 @@ def run_daemon(
         surveyor = None
         if not isinstance(store, Store):
             workers += [] if once else [_start(store.keep_reporting, monitor.registry, stop)]
-        elif surveys and any(source.drone for source in sources):
+        elif own_connect and any(source.drone for source in sources):
             from pockmark.ingest.surveyor import Surveyor
 
-            surveyor = Surveyor(store, config, connect, monitor)
+            surveyor = Surveyor(store, config, own_connect, monitor)
             workers += [] if once else [_start(surveyor.run, stop)]
         while not stop.wait(0.02 if once else 0.5):
             reading = any(thread.is_alive() for thread in threads)

@@ -32,6 +32,8 @@ class Intake:
         capture = new_capture(photo, source=source.name, naming=source.naming, **details)
         self.put(capture, photo or b"")
         self.monitor.count(source.name, "photos")
+        if self.monitor.frames is not None:
+            self.monitor.frames.add(capture.id)
 
     def take_aerial(
         self,
@@ -56,7 +58,6 @@ class Intake:
         location = f"{flight}/{path}" + "?" * (not pose.has_position)
         own = {"flight": flight, "pose": pose, "options": options, "location": location}
         self.take(photo, path=path, taken_at=taken_at, **own, **details)
-        self.monitor.flights[flight] = None
 
     def put(self, capture: Capture, photo: bytes) -> None:
         # Remembered first, and queued again at every start: a kill between the two then neither

@@ -11,10 +11,11 @@ from typing import Any, get_args
 
 import prometheus_client as prometheus
 
-from pockmark.report.table import printable
+from pockmark.assays import headline
 from pockmark.schema.names import Name
+from pockmark.schema.result import Result, Status
 from pockmark.store.capture import Capture
-from pockmark.store.stored_result import Result, Status, headline
+from pockmark.system.text import printable
 
 log = logging.getLogger("pockmark.ingest")
 
@@ -54,7 +55,7 @@ class Monitor:
         self.registry = prometheus.CollectorRegistry()
         self.sources = {name: SourceStatus() for name in sources}
         self.failed = False
-        self.flights: dict[str, None] = {}  # those that frames were taken for, in order
+        self.frames: set[str] | None = None  # if asked for, the ids of the drone frames taken
         self._notice: str | None = None
         self._lock = threading.Lock()
         self._troubles: dict[str, str] = {}
@@ -121,8 +122,8 @@ class Monitor:
             part, message or f"the {part} is fine again", logging.ERROR if message else logging.INFO
         )
 
-    def has_trouble(self, part: str | None = None) -> bool:
-        return part in self._troubles if part else bool(self._troubles)
+    def has_trouble(self, *parts: str) -> bool:
+        return any(part in self._troubles for part in parts)
 
     def troubles(self) -> list[str]:
         with self._lock:
@@ -134,17 +135,21 @@ class Monitor:
     def committed(self, capture: Capture, name: Name, result: Result | None) -> None:
         self._latency.observe((datetime.now(UTC) - capture.received_at).total_seconds())
         if result is None:
-            self._stored(capture, f"{capture.path} is kept for {capture.flight}")
+            why = f" for {capture.flight}" if capture.flight else ", with no model to scan it"
+            self._stored(capture, f"{capture.path} is kept{why}")
             event(
-                "frame", self.sources[capture.source].last, source=capture.source, path=capture.path
+                "frame" if capture.flight else "kept",
+                self.sources[capture.source].last,
+                source=capture.source,
+                path=capture.path,
             )
             return
-        status, counts = result["status"], result["counts"]
+        status, counts = result.status, result.counts
         self._results.labels(capture.source, status).inc()
         self.failed |= status == "error"
         figures = [f"{count} {kind}" for kind, count in (counts or {}).items()]
         outcome = ", ".join(filter(None, [*figures, headline(result)])) or status
-        outcome += f" ({result['error']})" if result["error"] else ""
+        outcome += f" ({result.error})" if result.error else ""
         self._stored(capture, f"{name}: {outcome}")
         fields = {
             "source": capture.source,
@@ -153,7 +158,7 @@ class Monitor:
             "counts": counts,
         }
         level = logging.INFO if status == "ok" else logging.WARNING
-        self._notice = notice = result["model"]["notice"]
+        self._notice = notice = result.model.notice
         event(
             "result",
             f"{capture.path}: {name}: {outcome}",

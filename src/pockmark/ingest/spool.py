@@ -1,27 +1,25 @@
 """Holds each chosen photo on disk until its result is committed.
 
 `queue/` has a file for each photo: one line of JSON, then its bytes. `latest/` has each live
-source's last photo in the same form. `seen.sqlite` lists the files already taken; losing it
-costs reading them again, and doubles nothing.
+source's last photo in the same form, and `damaged/` and `refused/` what is set apart.
+`seen.sqlite` lists the files already taken.
 """
 
-import contextlib
 import errno
 import hashlib
 import heapq
-import os
 import shutil
-import sqlite3
 import threading
 import time
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from pockmark.errors import StoreError, too_new
 from pockmark.store.capture import Capture
+from pockmark.store.seen import SeenFiles
 from pockmark.system.durable import PARTIAL_SUFFIX, make_folder, write_durably
 
 FORMAT_VERSION = 2
@@ -50,9 +48,9 @@ class Spool:
             partial.unlink()
         self.seen = SeenFiles(folder / "seen.sqlite")
         self._changed = threading.Condition()
-        self._ready = sorted(path.name for path in self._queue.glob("*.photo"))
-        self._deferred: list[tuple[float, str]] = []
-        self._held = set(self._ready)
+        self._held = {path.name for path in self._queue.glob("*.photo")}
+        self._ready = sorted((0, name) for name in self._held)  # with how often each has failed
+        self._deferred: list[tuple[float, tuple[int, str]]] = []
 
     def __len__(self) -> int:
         return len(self._held)
@@ -68,7 +66,7 @@ class Spool:
         write_durably(self._queue / name, *_entry(capture, photo))
         with self._changed:
             self._held.add(name)
-            heapq.heappush(self._ready, name)
+            heapq.heappush(self._ready, (0, name))
             self._changed.notify()
 
     def take(self, timeout_s: float) -> str | None:
@@ -77,23 +75,24 @@ class Spool:
             while self._deferred and self._deferred[0][0] <= time.monotonic():
                 heapq.heappush(self._ready, heapq.heappop(self._deferred)[1])
             self._changed.wait_for(lambda: self._ready, timeout_s)
-            return heapq.heappop(self._ready) if self._ready else None
+            return heapq.heappop(self._ready)[1] if self._ready else None
 
     def read(self, name: str) -> tuple[Capture, bytes]:
         return _read_entry(self._queue / name)
 
-    def defer(self, name: str, delay_s: float) -> None:
+    def defer(self, name: str, delay_s: float, failures: int = 0) -> None:
+        """Puts an entry back, behind those that have failed less often."""
         with self._changed:
-            heapq.heappush(self._deferred, (time.monotonic() + delay_s, name))
+            heapq.heappush(self._deferred, (time.monotonic() + delay_s, (failures, name)))
 
     def remove(self, name: str) -> None:
         (self._queue / name).unlink(missing_ok=True)
         self._held.discard(name)
 
-    def set_aside(self, name: str) -> Path:
-        """Keeps an entry that the disk has damaged, out of the way."""
-        make_folder(self.folder / "damaged")
-        kept = self.folder / "damaged" / name
+    def set_aside(self, name: str, why: Literal["damaged", "refused"]) -> Path:
+        """Keeps an entry that can never be sent, out of the way."""
+        make_folder(self.folder / why)
+        kept = self.folder / why / name
         if (self._queue / name).exists():
             (self._queue / name).replace(kept)
         self._held.discard(name)
@@ -132,40 +131,3 @@ def _read_entry(path: Path) -> tuple[Capture, bytes]:
     if capture.sha256 not in (None, hashlib.sha256(photo).hexdigest()):
         raise StoreError(f"the spool's entry {path.name} is damaged")
     return capture, photo
-
-
-class SeenFiles:
-    """The size and times that each file had when it was taken."""
-
-    def __init__(self, path: Path) -> None:
-        self._lock = threading.Lock()
-        try:
-            self._open(path)
-        except sqlite3.OperationalError as error:
-            raise StoreError(f"the spool {path.parent} failed: {error}") from error
-        except sqlite3.DatabaseError:
-            self._database.close()
-            path.unlink()
-            self._open(path)
-
-    def _open(self, path: Path) -> None:
-        self._database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-        self._database.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-            "CREATE TABLE IF NOT EXISTS seen (source TEXT, path BLOB, stamp TEXT,"
-            " PRIMARY KEY (source, path)) WITHOUT ROWID"
-        )
-
-    def of(self, source: str) -> dict[str, str]:
-        with self._lock:
-            rows = self._database.execute("SELECT path, stamp FROM seen WHERE source = ?", [source])
-            return {os.fsdecode(path): stamp for path, stamp in rows}
-
-    def add(self, source: str, path: str, stamp: str) -> None:
-        row = source, os.fsencode(path), stamp
-        with self._lock, contextlib.suppress(sqlite3.Error):  # then it is only read once more
-            self._database.execute("REPLACE INTO seen VALUES (?, ?, ?)", row)
-
-    def close(self) -> None:
-        with self._lock:
-            self._database.close()

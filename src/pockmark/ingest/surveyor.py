@@ -5,14 +5,14 @@ import threading
 import time
 from collections.abc import Callable
 
+from pockmark.drone.changes import Change, apply
 from pockmark.drone.flight import Flight
 from pockmark.drone.summary import facts, problems
-from pockmark.drone.survey import survey
 from pockmark.errors import PockmarkError
 from pockmark.ingest.config import Config
 from pockmark.ingest.monitor import Monitor, event
 from pockmark.scanner.engine import Engine
-from pockmark.store.search import frame_counts
+from pockmark.store.flights import frame_counts
 from pockmark.store.store import Store
 
 # Longer than a turn at the end of a line, since new frames move every cell a little.
@@ -49,7 +49,8 @@ class Surveyor:
             if is_quiet and self._counted.get(name) != count:
                 try:
                     self._survey(name)
-                    self._counted[name] = count
+                    # Frames of another field may have left it.
+                    self._counted[name] = min(count, frame_counts(self._store)[name])
                 except Exception as error:
                     causes.append(str(error) if isinstance(error, PockmarkError) else repr(error))
         self._monitor.trouble(
@@ -58,12 +59,11 @@ class Surveyor:
         return not causes
 
     def _survey(self, name: str) -> None:
-        with Flight.changing(self._store, name) as flight:
-            if flight.survey and flight.survey.frames == len(flight.frames):
-                return
-            survey(flight, self._connect(), self._confidence)
+        if Flight.named(self._store, name).is_surveyed:
+            return
+        flight = apply(self._store, name, Change(self._connect(), self._confidence))
         assert flight.survey
         self._monitor.failed |= bool(flight.survey.refusal)
         level = logging.WARNING if problems(flight) else logging.INFO
-        message = " ".join([f"{name}:", *facts(flight), *problems(flight)])
-        event("flight", message, level, flight=name, counts=flight.survey.counts)
+        message = " ".join([f"{flight.name}:", *facts(flight), *problems(flight)])
+        event("flight", message, level, flight=flight.name, counts=flight.survey.counts)

@@ -8,10 +8,10 @@ from typing import Self
 import prometheus_client as prometheus
 import urllib3
 
-from pockmark.errors import AccessError, PockmarkError, StoreError
+from pockmark.errors import AccessError, PhotoRefused, PockmarkError, StoreAway, StoreError
 from pockmark.schema.names import Name
+from pockmark.schema.result import Result
 from pockmark.store.capture import Capture
-from pockmark.store.stored_result import Result
 from pockmark.store.upload import PATH, REPORT_PATH, Upload
 from pockmark.system.access import Credentials, certificate_refused, token_refused
 
@@ -33,8 +33,8 @@ class Uplink:
         # A refusal of a large body may break the connection before it can be read.
         if not self._is_admitted:
             self._send("GET", PATH, b"")
-        line = Upload(capture=capture, name=name, result=result).model_dump_json().encode()
-        return self._send("PUT", PATH, line + b"\n" + photo) == 201
+        line = Upload(capture=capture, name=name, result=result).line()
+        return self._send("PUT", PATH, line + photo) == 201
 
     def keep_reporting(self, registry: prometheus.CollectorRegistry, stop: threading.Event) -> None:
         """The site cannot reach a rig behind a router, so the rig sends its metrics."""
@@ -52,14 +52,19 @@ class Uplink:
             self._is_admitted = False
             if error.args and isinstance(error.args[0], ssl.SSLCertVerificationError):
                 raise certificate_refused(self._address) from error
-            raise StoreError(f"no gateway answers at {self._address}") from error
+            raise StoreAway(f"no gateway answers at {self._address}") from error
         self._is_admitted = reply.status < 300
         if reply.status == 401:
             raise token_refused(self._address)
         if not self._is_admitted:
             cause = f"the gateway at {self._address} says {reply.status}"
+            # A 400 without a reason is the gateway's own, as for a request that was cut off.
+            is_final = reply.status == 413
             with contextlib.suppress(ValueError, LookupError, TypeError):
                 cause += f": {reply.json()['error']}"
+                is_final |= reply.status == 400
+            if is_final and body:
+                raise PhotoRefused(cause)
             raise AccessError(cause) if reply.status == 403 else StoreError(cause)
         # Only the store itself may release a photo from the spool.
         if "x-pockmark" not in reply.headers:

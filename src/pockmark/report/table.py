@@ -4,13 +4,9 @@ from rich.cells import cell_len
 
 from pockmark.assays import assay_named, unmeasured
 from pockmark.schema.result import ModelInfo, Organ, Result
+from pockmark.system.text import printable
 
 _NOTES = {"no_organ": "no root or leaf found"}
-
-
-def printable(text: str) -> str:
-    """Escapes what would steer a terminal, or could not be encoded."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def aligned(rows: list[list[str]]) -> str:

@@ -81,5 +81,8 @@ class LocalEngine:
     def __call__(self, data: Shot, options: Options) -> Result:
         return conclude(self.observer(data, options), self.info)
 
+    def describe(self) -> ModelInfo:
+        return self.info
+
     def close(self) -> None:
         """Nothing outlives a local scan."""

@@ -1,5 +1,6 @@
 """Sends photos to a bundle's ensemble in Triton, directly or through a gateway."""
 
+import json
 import os
 import random
 import re
@@ -20,7 +21,7 @@ from pockmark.inputs.bundle import load_bundle, names_a_folder
 from pockmark.schema.limits import MAX_MESSAGE_BYTES, check_file_size
 from pockmark.schema.manifest import NAME_PATTERN
 from pockmark.schema.options import Options
-from pockmark.schema.result import Result
+from pockmark.schema.result import ModelInfo, Result
 from pockmark.system.access import HOST, Credentials, certificate_refused, gateway_in, token_refused
 from pockmark.system.cores import usable_cores
 
@@ -164,17 +165,28 @@ class RemoteEngine:
             raise BundleError(
                 f"the server at {address} does not serve a model named {self._name!r}"
             )
-        self(b"", Options())  # even an empty photo's result names the model
+        self.describe()
+
+    def describe(self) -> ModelInfo:
+        try:
+            self.info = ModelInfo.model_validate(json.loads(self._ask([], Options()))["model"])
+        except ScanError as error:
+            hint = "if its release is older than this one, upgrade it"
+            raise ServerError(f"{error}; {hint}") from error
+        return self.info
 
     def __call__(self, data: bytes | Sequence[bytes], options: Options) -> Result:
         views = [data] if isinstance(data, bytes) else list(data)
         if size_bytes := sum(map(len, views)):
             check_file_size(size_bytes)
-        inputs = request_inputs(views, options)
-        reply = self._connection.call("infer", self._name, inputs, **self._patience)
-        result = Result.model_validate_json(reply.as_numpy("RESULT")[0])
+        result = Result.model_validate_json(self._ask(views, options))
         self.info = result.model
         return result
+
+    def _ask(self, views: Sequence[bytes], options: Options) -> bytes:
+        inputs = request_inputs(views, options)
+        reply = self._connection.call("infer", self._name, inputs, **self._patience)
+        return reply.as_numpy("RESULT")[0]
 
     def close(self) -> None:
         self._connection.close()

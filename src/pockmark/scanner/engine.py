@@ -22,6 +22,9 @@ class Engine(Protocol):
 
     def __call__(self, data: Shot, options: Options) -> Result: ...
 
+    def describe(self) -> ModelInfo:
+        """Returns `info` as it is now, since a server's model may be changed."""
+
     def close(self) -> None: ...
 
 

@@ -1,6 +1,8 @@
 """Fills in the models of `model_repository/` for each bundle."""
 
 import json
+import shutil
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +18,7 @@ from pockmark.gpu.tensorrt import Gpu
 from pockmark.inputs.bundle import Bundle
 from pockmark.schema.limits import MAX_BATCH
 from pockmark.schema.manifest import Role
+from pockmark.system.cache import cache_folder
 from pockmark.system.cores import usable_cores
 
 _PACKAGE = Path(__file__).parents[1]
@@ -52,6 +55,19 @@ def cpu_target(bundles: list[Bundle]) -> Target:
 def gpu_target(bundles: list[Bundle], precision: Precision, gpu: Gpu) -> Target:
     plans = {bundle.digest: engine_plans(bundle, precision, gpu) for bundle in bundles}
     return Target("gpu", plans, precision)
+
+
+def build_for_gpu(bundles: list[Bundle], precision: Precision, out: Path | None) -> Path:
+    """Builds engines, and writes their repository into a new folder or the cache."""
+    if out and out.exists():
+        raise UsageError(f"{out} exists, and is never overwritten: choose another --out")
+    target, out = gpu_target(bundles, precision, Gpu()), out or cache_folder() / "model_repository"
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
+        write_repository(Path(scratch, "models"), bundles, target)
+        shutil.rmtree(out, ignore_errors=True)
+        Path(scratch, "models").rename(out)
+    return out
 
 
 def inner_name(bundle: Bundle, step: str) -> str:

@@ -16,11 +16,13 @@ from pockmark.pipeline.tile import Tiles
 _COLUMNS = ("xyxy", "confidence", "class_id", "window", "organ", "mask_xyxy")
 
 
-def pack(seen: Seen) -> Array:
+def pack(seen: Seen | None) -> Array:
     """A line of JSON, then the arrays that it describes."""
     arrays: list[Array] = []
-    if isinstance(seen, Refusal):
-        header: dict[str, Any] = {"refusal": vars(seen)}
+    if seen is None:
+        header: dict[str, Any] = {"nothing": True}
+    elif isinstance(seen, Refusal):
+        header = {"refusal": vars(seen)}
     elif isinstance(seen, Scored):
         outlines = [organ.outline.tolist() for organ in seen.organs]
         header = {"scored": vars(seen) | {"organs": outlines}}
@@ -35,9 +37,11 @@ def pack(seen: Seen) -> Array:
     return np.frombuffer(b"".join(parts), np.uint8)
 
 
-def unpack(tensor: Array) -> Seen:
+def unpack(tensor: Array) -> Seen | None:
     line, _, body = tensor.tobytes().partition(b"\n")
     header = json.loads(line)
+    if "nothing" in header:
+        return None
     if "refusal" in header:
         return Refusal(**header["refusal"])
     if scored := header.get("scored"):

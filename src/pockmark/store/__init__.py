@@ -1,1 +1,1 @@
-"""Where photos and their results are kept."""
+"""Where photos, scans, reviews and flights are kept. No other package speaks SQL."""

@@ -1,16 +1,15 @@
-"""A capture, and the one interface through which its result is committed."""
+"""A photo as it arrives, on its way to a store."""
 
 import hashlib
 import json
 from datetime import UTC, datetime
-from typing import Protocol
 
-from pockmark.scanner.engine import Engine
 from pockmark.schema.manifest import Strict
 from pockmark.schema.names import Name, Naming
 from pockmark.schema.options import Options
 from pockmark.schema.pose import Pose
-from pockmark.store.stored_result import Result, plain, uncounted
+
+UPLOAD = "upload"  # the source of photos that come through the web page
 
 
 class Capture(Strict):
@@ -33,6 +32,14 @@ class Capture(Strict):
     def awaits_its_flight(self) -> bool:
         """Which of its ground to scan is known only once its neighbours are in."""
         return self.pose is not None and self.pose.has_position
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether its location is a file's, which may be caught half written.
+
+        An upload's is only what a phone called it, and a phone may call them all `image.jpg`.
+        """
+        return self.source != UPLOAD
 
     def name(self, qr_codes: list[str]) -> Name:
         if self.flight:  # it shows many plots, or a part of one
@@ -79,24 +86,3 @@ def new_capture(
 def storable(path: str) -> str:
     """A file's name need not be valid Unicode, and a database's text must."""
     return path.encode(errors="backslashreplace").decode()
-
-
-class Sink(Protocol):
-    def commit(self, capture: Capture, name: Name, photo: bytes, result: Result | None) -> bool:
-        """Returns once all is durable: False if it was there already, and nothing changed.
-
-        Raises `StoreError`, `AccessError` or `OSError`.
-        """
-
-
-def scan_capture(
-    engine: Engine, capture: Capture, photo: bytes, known: Result | None = None
-) -> tuple[Name, Result]:
-    if known:
-        result = known.copy()
-    elif capture.fault:
-        result = uncounted(plain(engine.info), "error", capture.fault)
-    else:
-        result = plain(engine(photo, capture.options.model_copy(update={"read_qr": True})))
-    result["source"] = capture.path
-    return capture.name(result.get("qr", [])), result

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from pockmark.errors import StoreError
+from pockmark.errors import StoreError, UsageError
 from pockmark.store.store import Store
 from pockmark.store.tables import captures, metadata, settings
 from pockmark.system.cores import usable_cores
@@ -17,13 +17,26 @@ _ROWS = 200
 
 
 def copy_store(
-    source: Store, target: Store, earlier: Path | None, on_fault: Callable[[str], None]
-) -> int:
-    """As it was at one moment, while daemons go on writing. Returns the number of captures.
+    source: Path, target: Path, *, url: str | None = None, earlier: Path | None = None
+) -> tuple[int, list[str]]:
+    """Copies a store as it was at one moment, while daemons go on writing.
 
     The target has no rows until it has them all, so a copy that is cut off can be run again.
-    Photos that the `earlier` copy has are linked from there. A damaged one is told and left out.
+    Photos that the `earlier` copy has are linked from there. Returns the number of captures, and
+    what is wrong with each photo that is left out.
     """
+    if earlier and not earlier.is_dir():
+        raise UsageError(f"--link-to needs an earlier copy, and there is none at {earlier}")
+    if source.resolve() == target.resolve():
+        raise UsageError("a store cannot be copied onto itself")
+    faults: list[str] = []
+    with Store(source) as old, Store(target, create=True, url=url) as new:
+        return _copy(old, new, earlier, faults.append), faults
+
+
+def _copy(
+    source: Store, target: Store, earlier: Path | None, on_fault: Callable[[str], None]
+) -> int:
     with target.database.reading() as connection:
         _check_empty(target, connection)
 

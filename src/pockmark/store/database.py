@@ -1,10 +1,13 @@
 """A store's database: its transactions and its format. SQLite is here; PostgreSQL is beside it."""
 
+import os
+import shutil
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,6 +23,8 @@ _MIGRATING = threading.Lock()  # Alembic has global state
 
 
 class Database(ABC):
+    is_read_only = False
+
     def __init__(self, folder: Path, engine: sa.Engine) -> None:
         self._folder, self._engine, self._is_prepared = folder, engine, False
 
@@ -36,11 +41,15 @@ class Database(ABC):
         self.prepare()
         return self._connected()
 
-    def writing(self, only: str | None = None) -> AbstractContextManager[sa.Connection]:
+    def writing(
+        self, only: str | None = None, *, is_cache: bool = False
+    ) -> AbstractContextManager[sa.Connection]:
         """One transaction, with no other writer in any process.
 
         With `only`, writers that name something else may go on beside it.
         """
+        if self.is_read_only and not is_cache:
+            raise StoreError(f"the store {self._folder} is read-only")
         self.prepare()
         return self._transaction(only)
 
@@ -86,9 +95,20 @@ class Database(ABC):
 
 
 class Sqlite(Database):
+    """One that cannot be written is read from a copy, where an older format can be upgraded."""
+
     def __init__(self, folder: Path) -> None:
+        self._file = folder / STORE_FILE
+        self.is_read_only = self._file.exists() and not all(
+            os.access(path, os.W_OK) for path in (folder, self._file)
+        )
+        if self.is_read_only:
+            self._copy = TemporaryDirectory()
+            for path in folder.glob(f"{STORE_FILE}*"):  # with its log
+                shutil.copyfile(path, Path(self._copy.name, path.name))
+            self._file = Path(self._copy.name, STORE_FILE)
         engine = sa.create_engine(
-            sa.URL.create("sqlite", database=str(folder / STORE_FILE)),
+            sa.URL.create("sqlite", database=str(self._file)),
             # Transactions are begun by hand: the driver's own leave out table changes.
             connect_args={"timeout": BUSY_TIMEOUT_S, "isolation_level": None},
             max_overflow=-1,
@@ -96,6 +116,11 @@ class Sqlite(Database):
         sa.event.listen(engine, "connect", _set_up)
         super().__init__(folder, engine)
         self._writer = threading.Lock()
+
+    def close(self) -> None:
+        super().close()
+        if self.is_read_only:
+            self._copy.cleanup()
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
@@ -113,7 +138,7 @@ class Sqlite(Database):
 
     def _migrate(self) -> None:
         # One at a time, since SQLite does not wait to change its journal.
-        with FileLock((self._folder / STORE_FILE).with_suffix(".lock")):
+        with FileLock(self._file.with_suffix(".lock")):
             with self._connected() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers block no writer
             super()._migrate()

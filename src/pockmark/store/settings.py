@@ -1,4 +1,4 @@
-"""What a bench remembers in its store: the sample sheet and the protocol."""
+"""What a bench remembers in its store: the sample sheet, and the choices that go with it."""
 
 import sqlalchemy as sa
 

@@ -1,8 +1,12 @@
-"""The store's tables. A change here needs a migration, and a new FORMAT_VERSION."""
+"""The store's tables. A change here needs a migration, and a new FORMAT_VERSION.
+
+What is marked as cached follows from the rest. `records.py` says what the other columns mean.
+"""
 
 from sqlalchemy import (
     Boolean,
     Column,
+    Date,
     DateTime,
     Float,
     ForeignKey,
@@ -16,7 +20,7 @@ from sqlalchemy import (
     false,
 )
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 metadata = MetaData()
 
@@ -38,9 +42,11 @@ captures = Table(
     Column("section", Text),
     Column("sample_key", Text),  # see `name_key`
     Column("set_aside", Boolean, nullable=False, server_default=false()),
-    Column("status", String(16)),  # of its latest result, like `doubt`
+    Column("vouched", Boolean, nullable=False, server_default=false()),
+    Column("fault", Text),
+    Column("revision", Integer, nullable=False, server_default="0"),
+    Column("status", String(16)),  # why it fails its plot; cached, like the next two
     Column("doubt", Float, nullable=False, server_default="1"),
-    Column("revision", Integer, nullable=False, server_default="0"),  # of its latest correction
     Column("accepted", Boolean, nullable=False, server_default=false()),
     Column("flight", Text, index=True),  # of a drone's frame, like `pose`
     Column("pose", Text),  # JSON
@@ -54,15 +60,25 @@ captures = Table(
     Index("ix_captures_order", "received_at", "id"),
 )
 
-results = Table(
-    "results",
+scans = Table(
+    "scans",
     metadata,
-    Column("capture_id", ForeignKey("captures.id", ondelete="CASCADE"), primary_key=True),
-    Column("digest", String(64), primary_key=True),
-    Column("options", Text, primary_key=True),
-    Column("model", Text, nullable=False),
-    Column("status", String(16), nullable=False),
+    Column("id", String(32), primary_key=True),
+    Column("capture_id", ForeignKey("captures.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("version", Text, nullable=False),
+    Column("options", Text, nullable=False),
+    Column("joined", Text, nullable=False),
+    Column("turn", Integer, nullable=False),
+    Column("retired", Boolean, nullable=False),
     Column("scanned_at", DateTime, nullable=False),
+    Column("figures", Text, nullable=False),  # JSON, cached
+)
+
+# Apart, so that a trial's figures are read without its millions of marks.
+scan_results = Table(
+    "scan_results",
+    metadata,
+    Column("scan_id", ForeignKey("scans.id", ondelete="CASCADE"), primary_key=True),
     Column("result", Text, nullable=False),  # JSON
 )
 
@@ -74,23 +90,24 @@ models = Table(
     Column("first_used_at", DateTime, nullable=False),
 )
 
-# Of each capture's latest result from each version.
-figures = Table(
-    "figures",
+reviews = Table(
+    "reviews",
     metadata,
-    Column("capture_id", ForeignKey("captures.id", ondelete="CASCADE"), primary_key=True),
-    Column("version", Text, primary_key=True),
-    Column("figures", Text, nullable=False),  # JSON
-)
-
-corrections = Table(
-    "corrections",
-    metadata,
-    Column("capture_id", ForeignKey("captures.id", ondelete="CASCADE"), primary_key=True),
+    Column("capture_id", ForeignKey("captures.id"), primary_key=True),
     Column("revision", Integer, primary_key=True),
+    Column("assay", Text, nullable=False),
+    Column("is_latest", Boolean, nullable=False),  # of its photo and assay
     Column("saved_at", DateTime, nullable=False),
-    Column("figures", Text),  # null while it does not count
-    Column("result", Text, nullable=False),  # JSON, in the form of a scan's
+    Column("scan_id", ForeignKey("scans.id"), index=True),
+    Column("model", Text, nullable=False),  # JSON
+    Column("width", Integer, nullable=False),
+    Column("height", Integer, nullable=False),
+    Column("from_scratch", Boolean, nullable=False),
+    Column("accepted", Boolean, nullable=False),
+    Column("is_changed", Boolean, nullable=False),  # cached, like the next
+    Column("figures", Text, nullable=False),  # JSON
+    Column("annotation", Text, nullable=False),  # JSON
+    Index("ix_reviews_latest", "is_latest", "assay"),
 )
 
 settings = Table(
@@ -106,6 +123,8 @@ flights = Table(
     Column("name", Text, primary_key=True),
     Column("plan", Text),  # JSON: what users said of it
     Column("survey", Text),  # JSON: what came of its frames
+    Column("changes", Integer, nullable=False, server_default="0"),
+    Column("is_tallied", Boolean, nullable=False, server_default=false()),
 )
 
 frames = Table(
@@ -119,16 +138,19 @@ frames = Table(
     Column("fault", Text),  # why it can own none
 )
 
-# Its names are those of `captures`, as a trial draws on both.
-flown_plots = Table(
-    "flown_plots",
+# The plots that flights saw. It is cached, and true of each flight that `is_tallied`.
+observations = Table(
+    "observations",
     metadata,
     Column("flight", Text, primary_key=True),
     Column("sample_key", Text, primary_key=True, index=True),
     Column("sample", Text, nullable=False),
     Column("trial", Text, nullable=False),
     Column("version", Text, nullable=False),
+    Column("date", Date, nullable=False),
     Column("taken_at", DateTime, nullable=False),
     Column("covered_pct", Float, nullable=False),
-    Column("figures", Text, nullable=False),  # JSON
+    Column("problem", Text),
+    Column("counts", Text, nullable=False),  # JSON
+    Column("rendered", Boolean, nullable=False),
 )

@@ -4,9 +4,10 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from pockmark.assays import ASSAYS
 from pockmark.schema.names import Name
+from pockmark.schema.result import Result
 from pockmark.store.capture import Capture
-from pockmark.store.stored_result import Result
 
 PATH, REPORT_PATH = "/rig/captures", "/rig/metrics"
 MAX_RESULT_MEGABYTES = 50
@@ -24,10 +25,17 @@ class Upload(BaseModel):
         result = self.result
         if result is None and not self.capture.awaits_its_flight:
             raise ValueError("only a drone's frame may come without a result")
-        if result and (result["counts"] is None) == (result["status"] == "ok"):
+        if result is None:
+            return self
+        if result.model.assay not in ASSAYS:
+            raise ValueError("its assay is unknown here: upgrade the site")
+        if (result.counts is None) == (result.status == "ok"):
             raise ValueError("a result has counts if its status is ok, and only then")
-        if result and not {mark["class"] for mark in result["marks"]} <= {
-            *result["model"]["classes"]
-        }:
+        if not {mark.name for mark in result.marks} <= set(result.model.classes):
             raise ValueError("a mark is of a class that its model does not have")
+        if not all(0 <= mark.confidence <= 1 for mark in result.marks):
+            raise ValueError("a mark's confidence is not between 0 and 1")
         return self
+
+    def line(self) -> bytes:
+        return self.model_dump_json(exclude_unset=True).encode() + b"\n"

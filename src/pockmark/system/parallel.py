@@ -10,6 +10,13 @@ from typing import TypeVar
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
+# Begins a stage of so many steps, and returns what to call after each.
+Progress = Callable[[str, int], Callable[[], None]]
+
+
+def silently(stage: str, total: int) -> Callable[[], None]:
+    return lambda: None
+
 
 def ordered_map(work: Callable[[Job], Done], jobs: Iterable[Job], workers: int) -> Iterator[Done]:
     """Like `Executor.map`, but it takes jobs only a little ahead of whoever reads the results."""

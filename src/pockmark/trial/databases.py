@@ -24,17 +24,17 @@ class Variable:
 def check_for_database(selection: Selection, trait: str, *, allow_rendered: bool) -> None:
     """Before anything is written, since a part of a file would upload as well as a whole one."""
     rendered, valued, complete = 0, 0, 0
-    seen: set[str] = set()
-    for sample in selection.samples():
-        if (unit := _unit_name(sample.plot)) in seen and sample.status != "conflict":
+    units: set[str] = set()
+    for seen in selection.observations():
+        if (unit := _unit_name(seen.plot)) in units and seen.status != "conflict":
             raise UsageError(
                 f"two plots are named {unit!r}, and a database would keep only one: "
                 "give --samples with unique plot ids, or one --trial"
             )
-        seen.add(unit)
-        complete += bool(sample.traits)
-        valued += trait in sample.traits
-        rendered += trait in sample.traits and sample.is_rendered
+        units.add(unit)
+        complete += bool(seen.traits)
+        valued += trait in seen.traits
+        rendered += trait in seen.traits and seen.is_rendered
     if complete and not valued:
         raise UsageError(f"no plot has a {trait}: it needs a scale, from --mm-per-px or a marker")
     if rendered and not allow_rendered:
@@ -45,29 +45,27 @@ def check_for_database(selection: Selection, trait: str, *, allow_rendered: bool
 
 
 def fieldbook_rows(selection: Selection, variable: Variable) -> Iterator[list[Any]]:
-    layout = selection.ledger.layout
-    headings = layout.headings if layout else ["plot_id"]
+    sheet = selection.results.sheet
+    headings = sheet.headings if sheet else ["plot_id"]
     yield [*headings, "trait", "value", "timestamp", "person", "location", "number"]
-    for sample in _valued(selection, variable):
-        cells = (
-            [sample.plot.cells[heading] for heading in headings] if layout else [sample.plot.plot]
-        )
-        timestamp = _taken_at(sample, " ", "milliseconds")
-        yield [*cells, variable.name, sample.traits[variable.trait], timestamp, _COLLECTOR, "", 1]
+    for seen in _valued(selection, variable):
+        cells = [seen.plot.cells[heading] for heading in headings] if sheet else [seen.plot.plot]
+        timestamp = _taken_at(seen, " ", "milliseconds")
+        yield [*cells, variable.name, seen.traits[variable.trait], timestamp, _COLLECTOR, "", 1]
 
 
 def breedbase_rows(selection: Selection, variable: Variable) -> Iterator[list[Any]]:
     yield ["observationunit_name", variable.name]
-    layout = selection.ledger.layout
-    for sample in selection.samples():
-        if not (layout and sample.plot in layout.duplicates):
-            yield [_unit_name(sample.plot), sample.traits.get(variable.trait, ".")]
+    sheet = selection.results.sheet
+    for seen in selection.observations():
+        if not (sheet and seen.plot in sheet.duplicates):
+            yield [_unit_name(seen.plot), seen.traits.get(variable.trait, ".")]
 
 
 def brapi_observations(selection: Selection, variable: Variable) -> Iterator[dict[str, str]]:
     """The body of `POST /observations`."""
-    for sample in _valued(selection, variable):
-        plot = sample.plot
+    for seen in _valued(selection, variable):
+        plot = seen.plot
         observation = {
             "observationUnitDbId": _cell(plot, "observationUnitDbId", "plot_id") or plot.plot,
             "observationUnitName": _unit_name(plot),
@@ -75,15 +73,15 @@ def brapi_observations(selection: Selection, variable: Variable) -> Iterator[dic
             "observationVariableName": variable.name,
             "germplasmName": plot.genotype,
             "studyDbId": _cell(plot, "studyDbId", "trial_id"),
-            "observationTimeStamp": _taken_at(sample, "T", "seconds"),
+            "observationTimeStamp": _taken_at(seen, "T", "seconds"),
             "collector": _COLLECTOR,
-            "value": str(sample.traits[variable.trait]),
+            "value": str(seen.traits[variable.trait]),
         }
         yield {key: value for key, value in observation.items() if value}
 
 
 def _valued(selection: Selection, variable: Variable) -> Iterator[Observation]:
-    return (sample for sample in selection.samples() if variable.trait in sample.traits)
+    return (seen for seen in selection.observations() if variable.trait in seen.traits)
 
 
 def _cell(plot: Plot, *headings: str) -> str:
@@ -96,6 +94,6 @@ def _unit_name(plot: Plot) -> str:
     return _cell(plot, "observationunit_name", "plot_name") or plot.plot
 
 
-def _taken_at(sample: Observation, separator: str, precision: str) -> str:
-    latest = max(photo.taken_at for photo in sample.used)
-    return latest.replace(tzinfo=UTC).isoformat(separator, precision)
+def _taken_at(seen: Observation, separator: str, precision: str) -> str:
+    assert seen.taken_at
+    return seen.taken_at.replace(tzinfo=UTC).isoformat(separator, precision)

@@ -1,9 +1,10 @@
 """Writes each format of export, for the command and for the web page."""
 
+import codecs
 import csv
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -11,9 +12,10 @@ import xlsxwriter
 
 from pockmark.errors import UsageError
 from pockmark.report.sheets import as_cell
-from pockmark.store.catalogue import list_results
+from pockmark.store.results import list_results
 from pockmark.store.store import Store
 from pockmark.trial import databases
+from pockmark.trial.conflicts import conflicting_ids
 from pockmark.trial.setup import Setup
 from pockmark.trial.tables import Selection, photo_rows, plot_rows
 
@@ -40,15 +42,15 @@ class Export:
     """Whatever can be refused is refused as it is made, before anything is written."""
 
     def __init__(self, store: Store, setup: Setup, request: Request) -> None:
-        self._request, self._blank = request, setup.blank_model()
-        self.ledger = setup.ledger(store, request.model)
+        self._request, self._no_model = request, setup.no_model(store)
+        self.results = setup.results(store, request.model)
         usual = "photo" if request.format == "jsonl" else "plot"
         self.per_plot = request.format in DATABASE_FORMATS or (request.per or usual) == "plot"
         if not self.per_plot:
             if request.format != "jsonl":
-                next(photo_rows(self.ledger, self._blank))
+                next(photo_rows(self.results, self._no_model))
             return
-        self.selection = Selection.of(self.ledger, request.trial, self._blank)
+        self.selection = Selection.of(self.results, request.trial, self._no_model)
         trait = self.selection.trait(request.trait)
         ontology = _ONTOLOGY.get(trait) if request.format == "breedbase" else None
         self.variable = databases.Variable(
@@ -74,12 +76,28 @@ class Export:
         else:
             write_csv(file, self._rows(), for_excel=for_excel and format == "csv")
 
+    def remarks(self) -> Iterator[str]:
+        """Says what the user should know of what was written."""
+        if self.per_plot:
+            yield from self.selection.remarks()
+        else:
+            if len(self.results.versions) > 1:
+                yield "These results are from several models. --model chooses one."
+            if conflicting_ids(self.results.store):
+                yield "Some photos are in conflict. `pockmark photos --conflicts` lists them."
+        if self._request.format == "breedbase" and "|" not in self.variable.name:
+            yield "Breedbase needs the trait's own heading, as --variable 'name|CO_331:...'."
+        if self._request.format == "brapi" and not self._request.variable_id:
+            yield "A BrAPI server needs its own id for the trait: give it with --variable-id."
+
     def _records(self) -> Iterable[dict[str, Any]]:
         if not self.per_plot:
             chosen = (
-                [version.key for version in self.ledger.versions] if self._request.model else None
+                [version.key for version in self.results.versions] if self._request.model else None
             )
-            return list_results(self.ledger.store, chosen)
+            no_model = None if chosen else self._no_model
+            listed = list_results(self.results.store, chosen, no_model=no_model)
+            return (own.as_dict() for own in listed)
         rows = plot_rows(self.selection)
         headings = next(rows)
         return (dict(zip(headings, row, strict=True)) for row in rows)
@@ -89,21 +107,28 @@ class Export:
             return databases.fieldbook_rows(self.selection, self.variable)
         if self._request.format == "breedbase":
             return databases.breedbase_rows(self.selection, self.variable)
-        return plot_rows(self.selection) if self.per_plot else photo_rows(self.ledger, self._blank)
+        return (
+            plot_rows(self.selection) if self.per_plot else photo_rows(self.results, self._no_model)
+        )
 
 
 def write_csv(file: IO[bytes], rows: Iterable[list[Any]], *, for_excel: bool) -> None:
     """Excel reads a file as UTF-8 only if it starts with a byte-order mark."""
-    text = io.TextIOWrapper(
-        file, "utf-8-sig" if for_excel else "utf-8", "backslashreplace", newline=""
-    )
-    try:
-        csv.writer(text).writerows(map(as_cell, row) for row in rows)
-    finally:
-        text.detach()
+    text = codecs.getwriter("utf-8-sig" if for_excel else "utf-8")(file, "backslashreplace")
+    csv.writer(text).writerows(map(as_cell, row) for row in rows)
 
 
 def write_workbook(file: IO[bytes], rows: Iterable[list[Any]]) -> None:
+    """Zips it in memory, since xlsxwriter cannot stop cleanly when the disk is full."""
+    zipped = io.BytesIO()
+    try:
+        _fill_workbook(zipped, rows)
+    except xlsxwriter.exceptions.FileCreateError as error:  # one of its temporary files
+        raise error.args[0] from None
+    file.write(zipped.getbuffer())
+
+
+def _fill_workbook(file: IO[bytes], rows: Iterable[list[Any]]) -> None:
     with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
         sheet, bold = book.add_worksheet("pockmark"), book.add_format({"bold": True})
         sheet.freeze_panes(1, 0)

@@ -1,160 +1,160 @@
-"""One plot's value, from its sections. With one missing or failed it has none, never a low one."""
+"""One plot's value, or why it has none. With a section missing or failed, it is never a low one."""
 
-from collections import Counter, defaultdict
+import datetime as dt
+from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Literal
 
-from pockmark.store.figures import Figures
-from pockmark.store.stored_result import damaged_pct
+from pockmark.assays import Assay
+from pockmark.assays.figures import Figures, Part
+from pockmark.assays.sections import SectionPlan
+from pockmark.store.flights import FlownPlot
+from pockmark.store.records import Standing
 from pockmark.trial.sample_sheet import Plot
 
 Status = Literal["complete", "incomplete", "conflict", "missing"]
 
 
 @dataclass(frozen=True)
-class SectionPlan:
-    """Which photos make a sample. Without `sections`, whichever there are."""
+class Method:
+    """How photos are made into a plot's value."""
 
-    sections: tuple[str, ...] = ()
-    optional: tuple[str, ...] = ()
+    assay: Assay
+    sections: SectionPlan
     mm_per_px: float | None = None  # for photos that have no scale of their own
-
-
-@dataclass(frozen=True, slots=True)
-class Photo:
-    id: str
-    path: str
-    trial: str | None
-    section: str  # "" for a whole sample
-    sha256: str | None
-    taken_at: datetime
-    figures: Figures | None  # None if the chosen model has not scanned it
-    corrected: bool
-    accepted: bool
-    is_shared: bool  # the same bytes have another name too
-    covered_pct: float | None = None  # of a plot that a flight saw, which stands in for a photo
-
-    @property
-    def is_good(self) -> bool:
-        return self.figures is not None and self.figures["status"] == "ok"
 
 
 @dataclass
 class Observation:
+    """A plot on a date, from its photos or from a flight."""
+
     plot: Plot
     status: Status = "missing"
     problems: list[str] = field(default_factory=list)
-    lacking: list[str] = field(default_factory=list)  # the sections still to photograph
-    photos: list[Photo] = field(default_factory=list)
-    rivals: list[str] = field(default_factory=list)  # the ids of those that share a section
-    used: list[Photo] = field(default_factory=list)
     traits: dict[str, float] = field(default_factory=dict)  # empty unless complete
-
-    @property
-    def is_rendered(self) -> bool:
-        """Whether its value rests on a model that learned from rendered photos, unreviewed."""
-        return bool(self.traits) and any(
-            p.figures and p.figures["rendered"] and not p.accepted for p in self.used
-        )
-
-
-def usual_protocol(assay: str) -> SectionPlan:
-    return SectionPlan(("A", "B", "C"), ("D",)) if assay == "holes" else SectionPlan()
+    date: dt.date | None = None  # a flight's; a file's own times do not date a plot
+    taken_at: dt.datetime | None = None  # of the last photo in its value
+    is_rendered: bool = False  # its value rests on a model of rendered photos, unreviewed
+    classes: list[str] = field(default_factory=list)  # that its marks may have
+    origin: str = "its photos"
+    photos: list[Standing] = field(default_factory=list)
+    used: list[Standing] = field(default_factory=list)
+    lacking: list[str] = field(default_factory=list)  # the sections still to photograph
+    in_conflict: set[str] = field(default_factory=set)  # photos, of which all but one must go
 
 
-def assemble(plot: Plot, photos: list[Photo], protocol: SectionPlan) -> Observation:
-    if photos and all(photo.covered_pct is not None for photo in photos):
-        return _flown(plot, photos, protocol)
-    sample, conflicts = Observation(plot, photos=photos), []
-    expected = tuple(plot.sections) or protocol.sections
-    by_section: dict[str, list[Photo]] = defaultdict(list, {section: [] for section in expected})
-    for photo in photos:
-        by_section[photo.section].append(photo)
+def observe(
+    plot: Plot, photos: list[Standing], flights: list[FlownPlot], method: Method
+) -> Observation:
+    """Returns the one observation that a plot has. Two that are complete are a conflict."""
+    found = [_from_flight(plot, flown, method.assay) for flown in flights]
+    if photos or not flights:
+        found.insert(0, from_photos(plot, photos, method))
+    first, complete = found[0], [own for own in found if own.status == "complete"]
+    if len(found) == 1 or first.status == "conflict":
+        return first
+    if len(complete) == 1:
+        complete[0].photos = photos
+        return complete[0]
+    if complete:
+        both = " and ".join(own.origin for own in complete)
+        problem = f"{both} both count it: choose one with --trial"
+        return Observation(plot, "conflict", [problem], photos=photos)
+    status: Status = "missing" if all(own.status == "missing" for own in found) else "incomplete"
+    problems = [problem for own in found for problem in own.problems]
+    return Observation(plot, status, problems, photos=photos, lacking=first.lacking)
+
+
+def _from_flight(plot: Plot, flown: FlownPlot, assay: Assay) -> Observation:
+    seen = Observation(plot, date=flown.date, origin=f"the flight {flown.flight}")
+    if flown.problem:
+        seen.status = "incomplete" if flown.covered_pct else "missing"
+        seen.problems.append(f"{seen.origin} {flown.problem}")
+    else:
+        seen.status, seen.taken_at, seen.is_rendered = "complete", flown.taken_at, flown.rendered
+        seen.classes = [name for own in flown.counts for name in own]
+        seen.traits = assay.combine([Part(Figures(assay.name, "ok", own)) for own in flown.counts])
+    return seen
+
+
+def from_photos(plot: Plot, photos: list[Standing], method: Method) -> Observation:
+    """Decides which photo stands for each section, what is in conflict, and the plot's value."""
+    seen, conflicts = Observation(plot, photos=photos), []
+    expected = plot.sections.required or method.sections.required
+    allowed = (*expected, *plot.sections.optional, *method.sections.optional)
+    by_section: dict[str, list[Standing]] = defaultdict(list, {name: [] for name in expected})
+    for standing in photos:
+        by_section[standing.photo.section or ""].append(standing)
     if not photos:
-        sample.lacking = list(by_section) or [""]
-        return sample
+        seen.lacking = list(by_section) or [""]
+        return seen
     for section, own in sorted(by_section.items()):
         name = f"section {section}" if section else "the photo"
         # A failed photo has no count, so its retake cannot double one.
-        rivals = {p.sha256: p for p in own if p.is_good or p.figures is None}
-        if expected and section not in (*expected, *protocol.optional):
+        candidates = [standing for standing in own if standing.failure is None]
+        rivals = {standing.photo.sha256: standing.photo.path for standing in candidates}
+        if expected and section not in allowed:
             if rivals:
-                conflicts.append(f"{own[0].path} is of no expected section")
+                conflicts.append(f"{own[0].photo.path} is of no expected section")
         elif len(rivals) > 1:
-            sample.rivals += [photo.id for photo in own]
-            conflicts.append(
-                f"{name} has {len(rivals)} photos: {', '.join(p.path for p in rivals.values())}"
-            )
-        elif good := [photo for photo in own if photo.is_good]:
-            sample.used.append(max(good, key=lambda photo: (photo.accepted, photo.corrected)))
+            seen.in_conflict |= {standing.photo.id for standing in candidates}
+            conflicts.append(f"{name} has {len(rivals)} photos: {', '.join(rivals.values())}")
+        elif good := [standing for standing in candidates if standing.figures]:
+            seen.used.append(max(good, key=lambda s: (s.accepted, bool(s.counted_review))))
         elif rivals:
-            sample.problems.append(f"{name} has not been scanned by this model")
+            seen.problems.append(f"{name} has not been scanned by this model")
         else:
-            sample.lacking.append(section)
-            figures = own[-1].figures if own else None
-            sample.problems.append(
-                f"{name} failed ({figures['status']})" if figures else f"{name} is missing"
-            )
-    conflicts += [f"{photo.path} has another name too" for photo in sample.used if photo.is_shared]
-    if len(trials := {photo.trial or "(none)" for photo in sample.used}) > 1:
+            seen.lacking.append(section)
+            seen.problems.append(f"{name} {_what_failed(own)}")
+    conflicts += _conflicts_between_sections(seen, has_plan=bool(expected))
+    seen.status = "conflict" if conflicts else "incomplete" if seen.problems else "complete"
+    seen.problems = conflicts + seen.problems
+    if seen.status == "complete":
+        _combine(seen, method)
+    return seen
+
+
+def _what_failed(photos: list[Standing]) -> str:
+    if not photos:
+        return "is missing"
+    if photos[-1].failure == "cut off":
+        return "is cut off by the frame: take it again, or vouch for it"
+    return f"failed ({photos[-1].failure})"
+
+
+def _conflicts_between_sections(seen: Observation, *, has_plan: bool) -> list[str]:
+    used = [standing.photo for standing in seen.used]
+    shared = [photo for photo in used if photo.has_other_name]
+    conflicts = [f"{photo.path} has another name too" for photo in shared]
+    hashes = {photo.sha256 for photo in shared}
+    seen.in_conflict |= {own.photo.id for own in seen.photos if own.photo.sha256 in hashes}
+    if len(trials := {photo.trial or "(none)" for photo in used}) > 1:
         conflicts.append(f"its photos are filed under {' and '.join(sorted(trials))}")
-    if not expected and sample.used[1:] and not sample.used[0].section:
+    if not has_plan and len(used) > 1 and not used[0].section:
         conflicts.append("it has both a whole photo and sections")
-    sample.status = "conflict" if conflicts else "incomplete" if sample.problems else "complete"
-    sample.problems = conflicts + sample.problems
-    if sample.status == "complete":
-        sample.traits = _traits([photo.figures for photo in sample.used if photo.figures], protocol)
-        cut = [p.path for p in sample.used if p.figures and p.figures["cut_off"]]
-        sample.problems = [
-            f"{path} is cut off by its edge, so its count may be low" for path in cut
-        ]
-    return sample
+    return conflicts
 
 
-def _flown(plot: Plot, flights: list[Photo], protocol: SectionPlan) -> Observation:
-    whole = [flight for flight in flights if flight.is_good]
-    if len(whole) > 1:
-        names = " and ".join(flight.path for flight in whole)
-        return Observation(plot, "conflict", [f"{names} both count it: choose one with --trial"])
-    if whole and (figures := whole[0].figures):
-        return Observation(plot, "complete", used=whole, traits=_traits([figures], protocol))
-    problems = [f"{f.path} {f.figures['status']}" for f in flights if f.figures]
-    return Observation(
-        plot, "incomplete" if any(f.covered_pct for f in flights) else "missing", problems
-    )
-
-
-def _traits(sections: list[Figures], protocol: SectionPlan) -> dict[str, float]:
-    if (assay := sections[0]["assay"]) == "plot-score":
-        chances = Counter[str]()
-        for view in sections:
-            chances.update(view["probabilities"])
-        [(score, chance)] = chances.most_common(1)
-        return {"score": int(score), "score_probability": round(chance / len(sections), 3)}
-    counts = Counter[str]()
-    for section in sections:
-        counts.update(section["counts"])
-    traits: dict[str, float] = {**counts, "count": counts.total()}
-    scales = [section["mm_per_px"] or protocol.mm_per_px or 0 for section in sections]
-    # Pixels of photos at different scales differ in size, which counts where it is known.
-    areas = [
-        s["area_px"] * (scale**2 if all(scales) else 1)
-        for s, scale in zip(sections, scales, strict=True)
-    ]
-    if assay == "canopy" and (damaged := damaged_pct(counts)) is not None:
-        traits["damaged_pct"] = damaged
-    if not sum(areas):
-        return traits
-    diseased = sum(
-        (s["severity_pct"] or 0) / 100 * area for s, area in zip(sections, areas, strict=True)
-    )
-    if assay == "lesions":
-        traits["severity_pct"] = round(100 * diseased / sum(areas), 3)
-    if all(scales) and assay != "canopy":
-        traits |= {
-            "area_mm2": round(sum(areas), 1),
-            "count_per_cm2": round(100 * counts.total() / sum(areas), 4),
-        }
-        traits |= {"lesion_area_mm2": round(diseased, 2)} if assay == "lesions" else {}
-    return traits
+def _combine(seen: Observation, method: Method) -> None:
+    parts = []
+    for standing in seen.used:
+        figures, photo, review = standing.figures, standing.photo, standing.counted_review
+        assert figures
+        seen.classes += figures.counts
+        if figures.cut:
+            seen.problems.append(f"{photo.path} is cut off by its edge, so its count may be low")
+        parts.append(
+            Part(
+                figures,
+                standing.mm_per_px or method.mm_per_px,
+                is_corrected=bool(review and review.is_changed),
+                is_whole=photo.vouched or not figures.cut,
+            )
+        )
+        seen.is_rendered |= figures.rendered and not standing.accepted
+    if method.assay.views and not any(part.is_corrected for part in parts):
+        scanned_with = [max(len(own.scan.joined), 1) for own in seen.used if own.scan]
+        if any(views < len(parts) for views in scanned_with):
+            seen.problems.append("its views were scored apart: a rescan scores them together")
+    seen.traits = method.assay.combine(parts)
+    seen.taken_at = max((standing.photo.taken_at for standing in seen.used), default=None)

@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from pockmark.errors import SheetError
+from pockmark.assays.sections import SectionPlan
+from pockmark.errors import SheetError, UsageError
 from pockmark.inputs.sheet import Row, heading_key, parse_sheet
 from pockmark.schema.names import PLOT_HEADINGS, Name, name_key
 
@@ -26,6 +27,7 @@ _OTHERS = {
     "trial": ("trial", "trial name", "study name", "study", "experiment"),
     "sections": ("sections",),
 }
+_ANY_SECTIONS = SectionPlan()
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,7 @@ class Plot:
     plot: str
     genotype: str
     replication: str
-    sections: str = ""  # those that this root has, if the sheet says
+    sections: SectionPlan = _ANY_SECTIONS  # those that this root has, if the sheet says
     line: int = 0
     cells: dict[str, str] = field(default_factory=dict)
     other_ids: tuple[str, ...] = ()
@@ -105,14 +107,24 @@ def names_of(plot: Plot) -> tuple[str, ...]:
 
 
 def _plot(row: Row, trial: str, aliases: list[str]) -> Plot:
-    sections = "".join(filter(str.isalnum, row["sections"].upper()))
     return Plot(
         trial=trial,
         plot=row["plot"],
         genotype=" ".join(row["genotype"].split()),
         replication=Name.tidy(replication=row["replication"].removesuffix(".0")).replication or "",
-        sections="ABCD"[: int(sections)] if sections in ("1", "2", "3", "4") else sections,
+        sections=_sections(row),
         line=row.line,
         cells=row.cells,
         other_ids=tuple(row.cells[heading] for heading in aliases),
     )
+
+
+def _sections(row: Row) -> SectionPlan:
+    """Reads a list of sections, or how many there are."""
+    text = row["sections"].removesuffix(".0")
+    if text in ("1", "2", "3", "4"):
+        return SectionPlan(tuple("ABCD"[: int(text)]))
+    try:
+        return SectionPlan.parse(text) if any(map(str.isalnum, text)) else _ANY_SECTIONS
+    except UsageError as error:
+        raise SheetError(f"line {row.line} of the sheet: {error}") from error

@@ -2,28 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
+from pockmark.assays import assay_named
 from pockmark.errors import UsageError
 from pockmark.inputs.sheet import heading_key
 from pockmark.report.sheets import figure_cells, figure_headings
-from pockmark.schema import result as typed
 from pockmark.schema.names import name_key
-from pockmark.store.catalogue import list_results
-from pockmark.store.stored_result import ModelInfo
+from pockmark.schema.result import ModelInfo
+from pockmark.store.results import list_results
+from pockmark.store.reviews import reviewed_classes
+from pockmark.store.versions import Version
 from pockmark.trial.observation import Observation
 from pockmark.trial.results import TrialResults
-from pockmark.trial.versions import Version
+
+if TYPE_CHECKING:
+    from pockmark.trial.ranking import Ranking
 
 RENDERED = "from a model that learned on rendered photos; not reviewed"
 
-_TRAITS = {
-    "holes": ["count", "count_per_cm2", "area_mm2"],
-    "lesions": ["severity_pct", "count", "count_per_cm2", "area_mm2", "lesion_area_mm2"],
-    "canopy": ["damaged_pct", "count"],
-    "plot-score": ["score", "score_probability"],
-}
 _OTHER_NAMES = {
     "total": "count",
     "severity": "severity_pct",
@@ -34,43 +33,37 @@ _OTHER_NAMES = {
 
 @dataclass
 class Selection:
-    """Some trials of a ledger, each with its one model."""
+    """Some of a store's trials, each with its one model."""
 
-    ledger: TrialResults
+    results: TrialResults
     versions: dict[str, Version | None]
-    blank: ModelInfo
+    no_model: ModelInfo  # for trials that were marked by hand
+    _tallies: dict[str, Counter[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, ledger: TrialResults, trial: str | None, blank: ModelInfo) -> "Selection":
-        trials = [t for t in ledger.trials if trial is None or name_key(t) == name_key(trial)]
-        if trial and ledger.layout and ledger.trials == [""] and ledger.is_filed_under(trial):
-            ledger, trials = replace(ledger, only_filed_under=trial), [""]
+    def of(cls, results: TrialResults, trial: str | None, no_model: ModelInfo) -> "Selection":
+        trials = [t for t in results.trials if trial is None or name_key(t) == name_key(trial)]
+        if trial and results.sheet and results.trials == [""] and results.is_filed_under(trial):
+            results, trials = replace(results, only_filed_under=trial), [""]
         if trial is not None and not trials:
-            known = ", ".join(filter(None, ledger.trials)) or "none"
+            known = ", ".join(filter(None, results.trials)) or "none"
             raise UsageError(f"there is no trial {trial!r}: the trials are {known}")
-        versions = {name: ledger.version_for(name) for name in trials}
-        assay = next((v.info["assay"] for v in versions.values() if v), ledger.assay)
-        return cls(replace(ledger, assay=assay), versions, blank)
+        versions = {name: results.version_for(name) for name in trials}
+        assays = sorted({version.info.assay for version in versions.values() if version})
+        if len(assays) > 1:
+            raise UsageError(f"these trials are of {' and '.join(assays)}: choose one with --trial")
+        assay = assay_named(assays[0]) if assays else results.assay
+        return cls(replace(results, assay=assay), versions, no_model)
 
-    def __post_init__(self) -> None:
-        self._tallies: dict[str, Counter[str]] = {}
-        if len(assays := {model["assay"] for model in self.models}) > 1:
-            raise UsageError(
-                f"these trials are of {' and '.join(sorted(assays))}: choose one with --trial"
-            )
-
-    @property
-    def models(self) -> list[ModelInfo]:
-        return [version.info for version in self.versions.values() if version] or [self.blank]
-
-    @property
+    @cached_property
     def traits(self) -> list[str]:
-        """The assay's own comes first."""
-        assay = self.models[0]["assay"]
-        classes = [name for model in self.models for name in model["classes"]]
-        names = list(dict.fromkeys([*_TRAITS[assay], *classes * (assay != "plot-score")]))
-        is_damage = "healthy" in map(str.casefold, classes)
-        return [name for name in names if is_damage or name != "damaged_pct"]
+        """The assay's own come first, then the classes of the models and of people's marks."""
+        models = [version.info for version in self.versions.values() if version] or [self.no_model]
+        classes = dict.fromkeys(name for model in models for name in model.classes)
+        if not set(reviewed_classes(self.results.store, self.results.assay.name)) <= set(classes):
+            for observation in self.observations():
+                classes |= dict.fromkeys(observation.classes)
+        return list(dict.fromkeys(self.results.assay.trait_names(list(classes))))
 
     def trait(self, wanted: str | None) -> str:
         known = {heading_key(name): name for name in self.traits}
@@ -79,48 +72,75 @@ class Selection:
             raise UsageError(f"unknown trait {wanted!r}: choose from {', '.join(self.traits)}")
         return trait
 
-    def samples(self, only: str | None = None) -> Iterator[Observation]:
+    def observations(self, only: str | None = None) -> Iterator[Observation]:
         for trial in self.versions if only is None else [only]:
             tally = self._tallies[trial] = Counter()
-            for sample in self.ledger.samples(trial, self.versions[trial]):
-                tally[sample.status] += 1
-                yield sample
+            for observation in self.results.observations(trial, self.versions[trial]):
+                tally[observation.status] += 1
+                yield observation
 
     @property
     def tally(self) -> Counter[str]:
-        """Of the statuses of the samples that have been read."""
+        """The statuses of the observations that have been read."""
         return sum(self._tallies.values(), Counter())
+
+    def remarks(self) -> Iterator[str]:
+        """Says what is amiss with the sheet and the photos, and how the plots read so far stand."""
+        if sheet := self.results.sheet:
+            yield from (f"{sheet.file_name}: {problem}" for problem in sheet.problems)
+        yield from (f"{own.path} is in no plot: {own.cause}" for own in self.results.strays())
+        statuses = ", ".join(f"{count} {status}" for status, count in self.tally.most_common())
+        ending = "; only complete ones have a value" if set(self.tally) - {"complete"} else ""
+        yield f"{self.tally.total()} plots: {statuses or 'none'}{ending}."
+
+    def ranking(self, trait: str | None, only: str | None = None) -> tuple["Ranking", str]:
+        """Ranks one trial. Returns the notice that must go with it too, which may be empty."""
+        from pockmark.trial.ranking import rank  # it needs the web extra
+
+        if only is None and len(self.versions) > 1:
+            raise UsageError("each trial is ranked by itself: choose one")
+        trait, observations = self.trait(trait), list(self.observations(only))
+        is_rendered = any(observation.is_rendered for observation in observations)
+        return rank(observations, trait), RENDERED if is_rendered else ""
 
 
 def plot_rows(selection: Selection) -> Iterator[list[Any]]:
-    """The headings first."""
+    """Yields the headings, then a row for each plot."""
     traits = selection.traits
     yield [
         *("trial", "plot", "genotype", "replication", "status", *traits),
         *("sections", "corrected", "reviewed", "problem", "model", "digest", "notice"),
     ]
-    for sample in selection.samples():
-        plot, version, used = sample.plot, selection.versions[sample.plot.trial], sample.used
+    for seen in selection.observations():
+        plot, version = seen.plot, selection.versions[seen.plot.trial]
         yield [
-            *(plot.trial, plot.plot, plot.genotype, plot.replication, sample.status),
-            *map(sample.traits.get, traits),
-            " ".join(photo.section for photo in used),
-            *(sum(photo.corrected for photo in used), sum(photo.accepted for photo in used)),
-            "; ".join(sample.problems),
-            *((version.info["name"], version.info["digest"]) if version else (None, None)),
-            RENDERED if sample.is_rendered else None,
+            *(plot.trial, plot.plot, plot.genotype, plot.replication, seen.status),
+            *map(seen.traits.get, traits),
+            " ".join(standing.photo.section or "" for standing in seen.used),
+            sum(standing.counted_review is not None for standing in seen.used),
+            sum(standing.accepted for standing in seen.used),
+            "; ".join(seen.problems),
+            *((version.info.name, version.info.digest) if version else (None, None)),
+            RENDERED if seen.is_rendered else None,
         ]
 
 
-def photo_rows(ledger: TrialResults, blank: ModelInfo) -> Iterator[list[Any]]:
-    if len(ledger.versions) > 1:
-        listed = ", ".join(map(str, ledger.versions))
-        raise UsageError(f"the store has results from {listed}: name one with --model")
-    model = ledger.versions[0].info if ledger.versions else blank
-    columns = typed.ModelInfo(**model)
+def photo_rows(results: TrialResults, no_model: ModelInfo) -> Iterator[list[Any]]:
+    """Yields the headings, then a row for each photo's result."""
+    store, versions = results.store, results.versions
+    if len(versions) > 1:
+        held = ", ".join(map(str, versions))
+        raise UsageError(f"the store has results from {held}: name one with --model")
+    model = versions[0].info if versions else no_model
+    classes = dict.fromkeys([*model.classes, *reviewed_classes(store, model.assay)])
+    model = model.but(classes=list(classes))
     names = ("source", "trial", "replication", "sample", "section", "status", "error", "review")
-    yield [*names, *figure_headings(columns), "set_aside", "model", "digest", "notice"]
-    for result in list_results(ledger.store, [version.key for version in ledger.versions]):
-        notice = RENDERED if result["model"]["notice"] and result["review"] != "accepted" else None
-        ending = result["capture"]["set_aside"], model["name"], model["digest"], notice
-        yield [*map(result.get, names), *figure_cells(columns, typed.Result(**result)), *ending]
+    yield [*names, *figure_headings(model), "set_aside", "model", "digest", "notice"]
+    for listed in list_results(store, [version.key for version in versions]):
+        photo, result = listed.standing.photo, listed.result
+        yield [
+            *(result.source, photo.trial, photo.replication, photo.sample, photo.section),
+            *(result.status, result.error, listed.review, *figure_cells(model, result)),
+            *(photo.set_aside, model.name, model.digest),
+            RENDERED if result.model.notice and listed.review != "accepted" else None,
+        ]

@@ -10,118 +10,126 @@ from typing import Any
 import numpy as np
 import yaml
 
+from pockmark.assays import Assay, assay_named
+from pockmark.assays.annotation import Annotation
 from pockmark.errors import UsageError
 from pockmark.labels.classes import ORGAN
 from pockmark.labels.coco import COCO_FILE, as_coco
 from pockmark.labels.entries import Label
 from pockmark.pipeline.shape import Shape
-from pockmark.report.picture import shape_of
-from pockmark.schema.result import Mark
-from pockmark.store.catalogue import list_results
-from pockmark.store.corrections import is_whole_photo
+from pockmark.report.output import opened
+from pockmark.store.records import Photo
+from pockmark.store.results import Listed, list_results
 from pockmark.store.store import Store
+from pockmark.store.versions import stored_versions
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    results: list[dict[str, Any]]
+    store: Store
+    photos: list[Listed]
+    assay: Assay
     classes: list[str]
-    unreviewed: int
 
     @classmethod
-    def of(cls, store: Store, versions: list[str], *, unreviewed: bool) -> "TrainingSet":
-        chosen: dict[str, dict[str, Any]] = {}
-        for result in list_results(store, versions, only_accepted=not unreviewed):
-            capture = result["capture"]
-            is_taken = chosen.get(capture["sha256"], {}).get("review") == "accepted"
-            if result["status"] == "ok" and not capture["set_aside"] and not is_taken:
-                chosen[capture["sha256"]] = result
-        if not chosen:
+    def of(cls, store: Store, model: str | None, *, unreviewed: bool = False) -> "TrainingSet":
+        """Takes the accepted photos, and with `unreviewed` one model's own marks on the others."""
+        versions, chosen = stored_versions(store, model), dict[str | None, Listed]()
+        if unreviewed and len(versions) > 1:
+            held = ", ".join(map(str, versions))
+            raise UsageError(f"the store has results from {held}: name one with --model")
+        keys, show = [version.key for version in versions], "all" if unreviewed else "reviewed"
+        for listed in list_results(store, keys, show=show):
+            sha256, is_wanted = listed.standing.photo.sha256, unreviewed or listed.standing.accepted
+            is_taken = sha256 in chosen and chosen[sha256].standing.accepted
+            if is_wanted and listed.is_current and listed.result.status == "ok" and not is_taken:
+                chosen[sha256] = listed
+        if not (photos := list(chosen.values())):
             raise UsageError(
                 "no photo has been accepted: review some in `pockmark web`, "
                 "or export the model's own marks with --unreviewed"
             )
-        results = list(chosen.values())
-        if len(assays := {result["model"]["assay"] for result in results}) > 1:
-            raise UsageError(
-                f"the photos are labelled for {' and '.join(sorted(assays))}: see --model"
-            )
-        classes = [name for result in results for name in result["model"]["classes"]]
-        classes = [] if assays == {"plot-score"} else list(dict.fromkeys(classes))
-        return cls(results, [*classes, ORGAN], sum(r["review"] != "accepted" for r in results))
+        assay, *others = sorted({listed.result.model.assay for listed in photos})
+        if others:
+            raise UsageError(f"the photos are labelled for {assay} and {others[0]}: see --model")
+        classes = dict.fromkeys(name for listed in photos for name in listed.result.counts or {})
+        return cls(store, photos, assay_named(assay), [*classes, ORGAN])
+
+    @property
+    def unreviewed(self) -> int:
+        return sum(not listed.standing.accepted for listed in self.photos)
 
     def coco(self, *, in_store: bool) -> dict[str, Any]:
         """With `in_store`, its photos are named by their paths within the store."""
         photos = []
-        for result in self.results:
-            path = result["capture"]["file"] if in_store else f"images/{_file_name(result)}"
-            image = {"file_name": path, "width": result["width"], "height": result["height"]}
-            scale = result["options"].get("mm_per_px") or result.get("mm_per_px")
-            fields = {"sample": _sample(result), "mm_per_px": scale, "score": result.get("score")}
-            photos.append((image | {k: v for k, v in fields.items() if v}, list(_labels(result))))
-        told = (
-            f"{self.unreviewed} photos are model-labelled, and the others"
-            if self.unreviewed
-            else "All"
-        )
+        for listed in self.photos:
+            photo, result, scale = listed.standing.photo, listed.result, listed.standing.mm_per_px
+            path = photo.file if in_store else f"images/{_file_name(photo)}"
+            image = {"file_name": path, "width": result.width, "height": result.height}
+            fields = {"sample": _sample(photo), "mm_per_px": scale, "score": result.score}
+            photos.append((image | {k: v for k, v in fields.items() if v}, self._labels(listed)))
+        count = self.unreviewed
+        told = f"{count} photos are model-labelled, and the others" if count else "All"
         return as_coco(photos, self.classes, {"description": f"{told} were accepted in review."})
 
-    def files(self, store: Store, format: str) -> Iterator[tuple[str, bytes]]:
-        """Each file of the set's folder."""
-        for result in self.results:
-            name = _file_name(result)
-            yield f"images/{name}", store.photo(result["capture"]["file"])
+    def write(self, format: str, folder: Path | None) -> None:
+        if folder is None or (folder.exists() and (folder.is_file() or any(folder.iterdir()))):
+            raise UsageError(f"{format} needs --out, a new folder for the photos and their labels")
+        for name, data in self.files(format):
+            with opened(folder / name) as file:
+                file.write(data)
+
+    def files(self, format: str) -> Iterator[tuple[str, bytes]]:
+        """Yields each file of the set's folder."""
+        scores = []
+        for listed in self.photos:
+            name = _file_name(photo := listed.standing.photo)
+            yield f"images/{name}", self.store.photo(photo.file or "")
             if format == "yolo":
-                yield f"labels/{Path(name).stem}.txt", self._yolo_rows(result).encode()
+                yield f"labels/{Path(name).stem}.txt", self._yolo_rows(listed).encode()
+            if listed.result.score:
+                scores.append(f"{name},{_sample(photo)},{listed.result.score}\n")
         if format == "coco":
             yield COCO_FILE, json.dumps(self.coco(in_store=False)).encode()
         else:
             settings = {"train": "images", "val": "images", "names": dict(enumerate(self.classes))}
             yield "data.yaml", yaml.safe_dump(settings, allow_unicode=True).encode()
-        if scored := [result for result in self.results if result.get("score")]:
-            rows = "".join(f"{_file_name(r)},{_sample(r)},{r['score']}\n" for r in scored)
-            yield "scores.csv", f"photo,plot,score\n{rows}".encode()
+        if scores:
+            yield "scores.csv", "".join(["photo,plot,score\n", *scores]).encode()
 
-    def _yolo_rows(self, result: dict[str, Any]) -> str:
+    def _labels(self, listed: Listed) -> list[Label]:
+        drawn, size_wh = Annotation.of(listed.result), listed.result.size_wh
+        organs = [organ for organ in drawn.organs if not organ.is_whole(size_wh)]
+        kind: Any = "outline" if self.assay.outlines_marks else "box"
+        return [
+            *(Label(ORGAN, "outline", Shape(np.array(organ.outline))) for organ in organs),
+            *(Label(mark.name, kind, Shape(np.array(mark.outline))) for mark in drawn.marks),
+        ]
+
+    def _yolo_rows(self, listed: Listed) -> str:
         """ultralytics takes no mixture of boxes and outlines, so a box may become its corners."""
-        rows, size_wh = [], (result["width"], result["height"])
-        for label in _labels(result):
-            shares = label.shape.outline / size_wh
+        rows = []
+        for label in self._labels(listed):
+            shares = label.shape.outline / listed.result.size_wh
             box = [*shares.mean(axis=0), *np.ptp(shares, axis=0)]
-            values = box if result["model"]["assay"] == "canopy" else shares.ravel()
-            rows.append(
-                " ".join([str(self.classes.index(label.name)), *(f"{v:.6f}" for v in values)])
+            values = (
+                f"{value:.6f}" for value in (shares.ravel() if self.assay.organ_noun else box)
             )
-        return "".join(row + "\n" for row in rows)
-
-
-def _labels(result: dict[str, Any]) -> Iterator[Label]:
-    for organ in result["organs"]:
-        if not is_whole_photo(organ, result):
-            yield Label(ORGAN, "outline", Shape(np.array(organ["outline"])))
-    for mark in result["marks"]:
-        yield Label(
-            mark["class"], "outline" if "outline" in mark else "box", shape_of(Mark(**mark))
-        )
+            rows.append(f"{self.classes.index(label.name)} {' '.join(values)}\n")
+        return "".join(rows)
 
 
 def _safe(text: str) -> str:
     return re.sub(r"[^\w.]+", "-", text).strip("-.")[:40]
 
 
-def _sample(result: dict[str, Any]) -> str:
-    if not result["sample"]:
-        return str(result["capture"]["id"][:12])
-    return "_".join(
-        _safe(result[part]) for part in ("trial", "replication", "sample") if result[part]
-    )
+def _sample(photo: Photo) -> str:
+    if not photo.sample:
+        return photo.id[:12]
+    return "_".join(_safe(part) for part in (photo.trial, photo.replication, photo.sample) if part)
 
 
-def _file_name(result: dict[str, Any]) -> str:
+def _file_name(photo: Photo) -> str:
     """Sections share the start of their name, and what follows a `~` only keeps files apart."""
-    capture = result["capture"]
-    suffix = PurePosixPath(capture["file"]).suffix or ".jpg"
-    return (
-        f"{_sample(result)} {_safe(result['section'] or '')}".strip()
-        + f"~{capture['id'][:8]}{suffix}"
-    )
+    name = f"{_sample(photo)} {_safe(photo.section or '')}".strip()
+    return f"{name}~{photo.id[:8]}{PurePosixPath(photo.file or '').suffix or '.jpg'}"

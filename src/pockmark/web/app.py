@@ -8,12 +8,12 @@ from fastapi.staticfiles import StaticFiles
 
 from pockmark.web import bench, flights, labels, photos, pictures, review, trial, uploads
 from pockmark.web.access import Guard
-from pockmark.web.context import AppContext, page
+from pockmark.web.context import MEGABYTE, AppContext, page
 from pockmark.web.error_handlers import explain_errors
 
 
 def make_app(context: AppContext, password: str | None) -> FastAPI:
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(openapi_url=None, max_body_size=MEGABYTE)  # routes for files have their own
     app.state.context = context
     app.middleware("http")(Guard(password))
     for pages in (bench, flights, labels, photos, pictures, review, trial, uploads):

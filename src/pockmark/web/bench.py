@@ -9,8 +9,9 @@ from fastapi.responses import HTMLResponse
 
 from pockmark.schema.limits import MAX_MEGABYTES
 from pockmark.schema.names import Name, name_key
-from pockmark.store import search
-from pockmark.store.corrections import current
+from pockmark.store.photos import search
+from pockmark.store.results import current
+from pockmark.store.versions import Version
 from pockmark.trial.observation import Observation
 from pockmark.trial.results import TrialResults
 from pockmark.trial.sample_sheet import Plot
@@ -19,18 +20,16 @@ from pockmark.web.context import AppContext, Context, page
 router = APIRouter()
 
 _RECENT = 7
-_VIEWS = ("TOP", "BOTTOM")
 
 
 @router.get("/")
 def bench(context: Context) -> HTMLResponse:
-    return page(
-        "bench.html",
-        tab="Bench",
-        max_megabytes=MAX_MEGABYTES,
-        stamp=stamp(context),
-        **_state(context, 0),
-    )
+    fixed: dict[str, Any] = {
+        "tab": "Bench",
+        "max_megabytes": MAX_MEGABYTES,
+        "stamp": stamp(context),
+    }
+    return page("bench.html", **fixed | _state(context, 0))
 
 
 @router.get("/bench/now")
@@ -40,10 +39,9 @@ def now(context: Context, skip: Annotated[int, Query(ge=0, le=10_000)] = 0) -> H
 
 @router.get("/api/bench/stamp")
 def stamp(context: Context) -> str:
-    """Changes whenever the page would."""
-    rows = search.latest(context.store, _RECENT)
-    states = [(r.id, r.sample, r.section, r.replication, r.doubt, r.revision) for r in rows]
-    return f"{hash((*states, *_troubles(context), id(context.setup))):x}"
+    """Returns a text that changes whenever the page would."""
+    shown = search(context.store, count=_RECENT), _troubles(context), id(context.setup)
+    return f"{hash(repr(shown)):x}"
 
 
 def _troubles(context: AppContext) -> list[str]:
@@ -51,70 +49,59 @@ def _troubles(context: AppContext) -> list[str]:
 
 
 def _state(context: AppContext, skip: int) -> dict[str, Any]:
-    rows = search.latest(context.store, _RECENT)
-    latest, recent = next(iter(rows), None), rows[1:]
-    ledger = context.own_ledger()
-    named = next((row for row in rows if row.sample), None)
-    sample, start = _sample_of(ledger, named) if named else (None, 0)
-    upcoming = islice(_still_to_take(ledger, sample, start), skip, None)
-    result = current(context.store, latest.id, context.model["digest"]).result if latest else None
-    own = sample if latest and latest is named else None
+    photos = search(context.store, count=_RECENT)
+    results, version = context.own_results()
+    latest, named = next(iter(photos), None), next((p for p in photos if p.sample), None)
+    observation = results.observation_of(named, version) if named else None
+    shown = latest and latest.preferring(version.key if version else "")
+    upcoming = islice(_still_to_take(results, version, observation), skip, None)
     return {
         "latest": latest,
-        "recent": recent,
-        "result": result,
-        "sample": own,
-        "has_rivals": bool(own and latest and latest.id in own.rivals),
+        "recent": photos[1:],
+        "result": shown and current(context.store, shown).result,
+        "is_cut_off": shown and shown.failure == "cut off",
+        "sample": observation if latest is named else None,
         "next": next(upcoming, None),
-        "extra": _optional_section(ledger, sample) if sample else None,
-        "has_sheet": ledger.layout is not None,
+        "extra": observation and _optional_section(results, observation),
+        "has_sheet": results.sheet is not None,
         "model": context.model,
         "troubles": _troubles(context),
     }
 
 
-def _sample_of(ledger: TrialResults, capture: Any) -> tuple[Observation | None, int]:
-    """Its sample, and that sample's row in the sheet."""
-    version = next(iter(ledger.versions), None)
-    if ledger.layout is None:
-        return ledger.sample_named(capture, version), 0
-    plots = ledger.plots_meant(capture)
-    return ledger.sample_of(plots[0], version) if len(plots) == 1 else (None, 0)
-
-
 def _still_to_take(
-    ledger: TrialResults, sample: Observation | None, start: int
+    results: TrialResults, version: Version | None, last: Observation | None
 ) -> Iterator[tuple[Plot, Name]]:
-    """Onwards from a sample through its trial, and then from the top of that trial."""
-    samples: Iterator[Observation] = iter([sample] if sample else [])
-    if ledger.layout:
-        version = next(iter(ledger.versions), None)
-        trials = ledger.trials
-        trial = sample.plot.trial if sample else trials[0]
+    """Goes on from the last plot through its trial, and then from the top of that trial."""
+    observations: Iterator[Observation] = iter([last] if last else [])
+    if results.sheet:
+        trials = results.trials
+        trial = last.plot.trial if last else trials[0]
+        start = results.sheet.trials[trial].index(last.plot) if last else 0
         following = trials[trials.index(trial) + 1 :][:1]
-        samples = chain(
-            ledger.samples(trial, version, start),
-            islice(ledger.samples(trial, version), start),
-            *(ledger.samples(name, version) for name in following),
+        observations = chain(
+            results.observations(trial, version, start),
+            islice(results.observations(trial, version), start),
+            *(results.observations(name, version) for name in following),
         )
-    for one in samples:
-        lacking = one.lacking
-        if ledger.assay == "plot-score" and lacking == [""]:
-            lacking = [_VIEWS[0]]
-        yield from (_named(one, section) for section in lacking)
+    for observation in observations:
+        lacking = observation.lacking
+        if results.assay.views and lacking == [""]:
+            lacking = [results.assay.views[0]]
+        yield from (_named(observation, section) for section in lacking)
 
 
-def _optional_section(ledger: TrialResults, sample: Observation) -> tuple[Plot, Name] | None:
-    optional = _VIEWS[1:] if ledger.assay == "plot-score" else ledger.protocol.optional
-    taken = {name_key(photo.section) for photo in sample.photos}
+def _optional_section(results: TrialResults, seen: Observation) -> tuple[Plot, Name] | None:
+    optional = results.assay.views[1:] or results.method.sections.optional
+    taken = {name_key(standing.photo.section or "") for standing in seen.photos}
     left = [section for section in optional if name_key(section) not in taken]
-    return _named(sample, left[0]) if left and sample.status == "complete" else None
+    return _named(seen, left[0]) if left and seen.status == "complete" else None
 
 
-def _named(sample: Observation, section: str) -> tuple[Plot, Name]:
-    """Filed as the sample's other photos are, so that they stay one sample."""
-    plot = sample.plot
-    trial = sample.photos[0].trial if sample.photos else plot.trial
+def _named(seen: Observation, section: str) -> tuple[Plot, Name]:
+    """Files a section as the plot's other photos are, so that they stay one sample."""
+    plot = seen.plot
+    trial = seen.photos[0].photo.trial if seen.photos else plot.trial
     return plot, Name.tidy(
         trial=trial, replication=plot.replication, sample=plot.plot, section=section
     )

@@ -6,26 +6,25 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import jinja2
-from fastapi import Depends, Request
+from fastapi import Cookie, Depends, Request
 from fastapi.responses import HTMLResponse
 
-from pockmark.assays.conclude import conclude
-from pockmark.errors import PhotoError
+from pockmark.assays import assay_named, headline
 from pockmark.ingest.monitor import Monitor
-from pockmark.pipeline.observe import Refusal
-from pockmark.pipeline.qr import read_qr_codes
 from pockmark.report.picture import CLASS_COLOURS
-from pockmark.runtimes.decode import open_photo
-from pockmark.runtimes.local import Shot
-from pockmark.runtimes.video_views import still_of
 from pockmark.scanner.engine import Engine
-from pockmark.schema import result as typed
-from pockmark.schema.options import Options
-from pockmark.store.store import Store, version_key
-from pockmark.store.stored_result import ModelInfo, headline, plain
+from pockmark.schema.result import ModelInfo
+from pockmark.store.records import Photo
+from pockmark.store.results import Current, current
+from pockmark.store.scans import version_key
+from pockmark.store.store import Store
+from pockmark.store.versions import Version
 from pockmark.trial.results import TrialResults
 from pockmark.trial.setup import Setup
-from pockmark.trial.versions import Version
+
+MEGABYTE = 10**6
+# The version that was chosen on the Trial page. The other pages then show its marks too.
+VERSION_COOKIE = "pockmark_version"
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -42,54 +41,43 @@ def colours_of(classes: Sequence[str]) -> dict[str, str]:
     }
 
 
+_TEMPLATES.globals.update(assay_named=assay_named, colours_of=colours_of, headline=headline)
+
+
 def page(template: str, status: int = 200, **values: Any) -> HTMLResponse:
-    text = _TEMPLATES.get_template(template).render(
-        colours_of=colours_of, headline=headline, **values
-    )
+    text = _TEMPLATES.get_template(template).render(**values)
     return HTMLResponse(text.encode(errors="replace"), status)
-
-
-class NoModel:
-    """An engine for a lab that has none yet. It checks each photo and reads its label."""
-
-    concurrency = 2
-
-    def __init__(self, info: ModelInfo) -> None:
-        self.info = typed.ModelInfo(**info)
-
-    def __call__(self, data: Shot, options: Options) -> typed.Result:
-        try:
-            pixels = open_photo(still_of(data if isinstance(data, bytes) else data[0]), 1000)
-            seen = Refusal("no_organ", None, pixels.size_wh, read_qr_codes(pixels))
-        except PhotoError as error:
-            seen = Refusal("error", str(error))
-        return conclude(seen, self.info)
-
-    def close(self) -> None:
-        """It holds nothing."""
 
 
 @dataclass
 class AppContext:
     store: Store
     setup: Setup
-    engine: Engine
+    engine: Engine | None
     monitor: Monitor | None = None  # of a watched folder
 
     @property
     def model(self) -> ModelInfo:
-        return plain(self.engine.info)
+        return self.engine.info if self.engine else self.setup.no_model(self.store)
 
-    def ledger(self, model: str | None = None) -> TrialResults:
-        return self.setup.ledger(self.store, model)
+    def results(self, model: str | None = None) -> TrialResults:
+        return self.setup.results(self.store, model)
 
-    def own_ledger(self) -> TrialResults:
-        """With the bench's model alone, or else the newest."""
-        ledger, info = self.ledger(), self.model
-        if not info["digest"]:
-            return replace(ledger, versions=ledger.versions[-1:])
-        own = Version(version_key(info["digest"], info["confidence"]), info)
-        return replace(ledger, versions=[own], assay=info["assay"])
+    def own_results(self) -> tuple[TrialResults, Version | None]:
+        """Returns the results of the bench's model, or else of the newest, and that model."""
+        results = self.results()
+        if self.engine is None:
+            return results, next(reversed(results.versions), None)
+        own = Version(version_key(self.engine.info), self.engine.info)
+        return replace(results, assay=assay_named(own.info.assay)), own
+
+    def versions(self, chosen: str = "") -> list[str]:
+        """Lists the versions whose scans a page shows, if a photo has them: the first wins."""
+        own = [version_key(self.engine.info)] if self.engine else []
+        return [chosen, *own]
+
+    def current(self, photo: Photo, chosen: str = "") -> Current:
+        return current(self.store, photo.preferring(*self.versions(chosen)))
 
 
 def _context(request: Request) -> AppContext:
@@ -97,3 +85,4 @@ def _context(request: Request) -> AppContext:
 
 
 Context = Annotated[AppContext, Depends(_context)]
+Chosen = Annotated[str, Cookie(alias=VERSION_COOKIE)]

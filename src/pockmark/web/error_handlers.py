@@ -24,12 +24,14 @@ def explain_errors(app: FastAPI, as_page: Callable[[int, str], Response] | None 
 
 def _status_and_message(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
+        if error.status_code == 400:
+            return 400, "the request is not JSON that can be read"
         return error.status_code, error.detail
     if isinstance(error, RequestValidationError):
         problem = error.errors()[0]
-        return 400, f"{problem['loc'][-1]}: {problem['msg']}"
+        return 400, f"{'.'.join(map(str, problem['loc'][1:] or ['body']))}: {problem['msg']}"
     if isinstance(error, OSError):
-        return 503, f"the store cannot be written: {error.strerror}"
+        return 503, f"a file cannot be written: {error.strerror}"
     if isinstance(error, UsageError | PhotoError | ClientDisconnect):
         return 400, str(error)
     return 409 if isinstance(error, Outdated) else 503, str(error)

@@ -1,7 +1,7 @@
 """The Map page: a flight's frames and plots, and the aligning of the two."""
 
 import threading
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, Any
 
 import cv2
@@ -18,17 +18,15 @@ from pockmark.drone.backdrop import TILE_PX, Backdrop
 from pockmark.drone.flight import Flight
 from pockmark.drone.layers import Layer, features_of
 from pockmark.drone.summary import facts, problems
-from pockmark.drone.survey import survey
-from pockmark.drone.tally import model_of, plot_records, plot_shapes
+from pockmark.drone.tally import plot_records, plot_shapes, tallied
 from pockmark.errors import UsageError
 from pockmark.pipeline import affine
 from pockmark.pipeline.regions import polygons_in
 from pockmark.report.geojson import feature_collection
 from pockmark.schema.manifest import Strict
-from pockmark.store.search import frame_counts
+from pockmark.store.flights import frame_counts
 from pockmark.store.store import Store
-from pockmark.web.bodies import read_body, read_fields
-from pockmark.web.context import AppContext, Context, page
+from pockmark.web.context import MEGABYTE, Context, page
 
 router = APIRouter()
 
@@ -55,9 +53,7 @@ def map_page(context: Context, flight: str | None = None) -> HTMLResponse:
             "Take in a drone's memory card with `pockmark map --add`, or with `pockmark ingest`."
         )
         return page("message.html", tab="Map", title="No flight yet", message=message)
-    shown = Flight.load(context.store, flight)
-    model = model_of(shown)
-    is_stale = not shown.survey or shown.survey.frames != len(shown.frames)
+    shown = _counted(context.store, flight)
     return page(
         "map.html",
         tab="Map",
@@ -65,10 +61,14 @@ def map_page(context: Context, flight: str | None = None) -> HTMLResponse:
         flight=shown,
         facts=facts(shown),
         problems=problems(shown),
-        notice=model and model["notice"],
-        counter=context.model["name"] if is_stale and context.model["digest"] else None,
+        notice=shown.model and shown.model.notice,
+        counter=context.engine.info.name if context.engine and not shown.is_surveyed else None,
         start=_drawn(shown),
     )
+
+
+def _counted(store: Store, name: str | None) -> Flight:
+    return tallied(store, Flight.load(store, name).name)
 
 
 def _drawn(flight: Flight) -> dict[str, Any] | None:
@@ -80,7 +80,7 @@ def _drawn(flight: Flight) -> dict[str, Any] | None:
         {"figures": record, "rings": [_rings(part) for part in polygons_in(shape)]}
         for record, shape in zip(plot_records(flight), shapes, strict=True)
     ]
-    stamp = f"{flight.survey.frames} {flight.survey.misfit_m} {flight.survey.version}"
+    stamp = f"{flight.changes} {flight.survey.misfit_m} {flight.survey.version}"
     bounds = _backdrop(flight.store, flight.name, stamp).bounds
     return {"name": flight.name, "stamp": stamp, "tile": TILE_PX, "bounds": bounds, "plots": plots}
 
@@ -92,7 +92,7 @@ def _rings(polygon: shapely.Polygon) -> list[Any]:
 
 @lru_cache(maxsize=2)
 def _backdrop(store: Store, name: str, stamp: str) -> Backdrop:
-    """The stamp changes with each survey, for this cache and the browser's."""
+    """The stamp changes with the flight, for this cache and the browser's."""
     return Backdrop(Flight.load(store, name))
 
 
@@ -127,14 +127,14 @@ def photo_at(
 
 @router.get("/map/{layer}.geojson")
 def download(context: Context, flight: str, layer: Layer) -> StreamingResponse:
-    features = features_of(Flight.load(context.store, flight), layer)
+    features = features_of(_counted(context.store, flight), layer)
     headers = {"Content-Disposition": f'attachment; filename="pockmark-{layer}.geojson"'}
     return StreamingResponse(
         feature_collection(features), headers=headers, media_type="application/geo+json"
     )
 
 
-@router.put("/api/flight/plots")
+@router.put("/api/flight/plots", max_body_size=boundaries.MAX_MEGABYTES * MEGABYTE)
 async def load_plots(
     request: Request,
     context: Context,
@@ -143,33 +143,27 @@ async def load_plots(
     crs: _Short = "",
     id_column: _Short = "",
 ) -> None:
-    files = {file: await read_body(request, boundaries.MAX_MEGABYTES)}
+    files = {file: await request.body()}
 
-    def load() -> None:
-        with Flight.changing(context.store, flight) as own:
-            options = {"crs": crs or None, "id_column": id_column or None}
-            changes.change(own, plots=boundaries.read_boundaries(files, own.positions(), **options))
+    def read(own: Flight) -> changes.Plots:
+        options = {"crs": crs or None, "id_column": id_column or None}
+        return boundaries.read_boundaries(files, own.positions(), **options)
 
-    await run_in_threadpool(load)
+    await run_in_threadpool(changes.apply, context.store, flight, changes.Change(plots=read))
 
 
 @router.put("/api/flight/adjustment")
-async def adjust(request: Request, context: Context, flight: str) -> None:
-    await run_in_threadpool(_adjust, context, flight, await read_fields(request, Adjustment))
-
-
-def _adjust(context: AppContext, name: str, given: Adjustment) -> None:
-    with Flight.changing(context.store, name) as flight:
-        points = None
-        if given.shift:
-            move = affine.shift(*given.shift) @ affine.of_complex(complex(*given.turn))
-            points = changes.dragged(flight, move)
-        changes.change(flight, control_points=points, buffer_m=given.buffer_m)
+def adjust(context: Context, flight: str, given: Adjustment) -> None:
+    points = None
+    if given.shift:
+        move = affine.shift(*given.shift) @ affine.of_complex(complex(*given.turn))
+        points = partial(changes.dragged, move=move)
+    change = changes.Change(control_points=points, buffer_m=given.buffer_m)
+    changes.apply(context.store, flight, change)
 
 
 @router.post("/api/flight/survey")
 def count(context: Context, flight: str) -> None:
-    if not context.model["digest"]:
+    if context.engine is None:
         raise UsageError("this bench has no model: start it with --model")
-    with Flight.changing(context.store, flight) as own:
-        survey(own, context.engine, None)
+    changes.apply(context.store, flight, changes.Change(context.engine))

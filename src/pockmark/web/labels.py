@@ -25,16 +25,15 @@ _MARKER_MM = 40
 def labels(
     context: Context, trial: str | None = None, start: Annotated[int, Query(ge=0)] = 0
 ) -> HTMLResponse:
-    ledger = context.own_ledger()
-    if ledger.layout is None:
+    results, _ = context.own_results()
+    if results.sheet is None:
         raise UsageError("labels come from a sample sheet: load one on the Trial page")
-    trials = ledger.layout.trials
+    trials = results.sheet.trials
     trial = trial if trial is not None and trial in trials else next(iter(trials))
-    usual = ledger.protocol.sections + ledger.protocol.optional
-    usual = usual or (("TOP", "BOTTOM") if ledger.assay == "plot-score" else ("",))
+    usual = results.method.sections.every or results.assay.views or ("",)
     printed = []
     for plot in trials[trial][start : start + _PLOTS_A_PAGE]:
-        for section in tuple(plot.sections) or usual:
+        for section in plot.sections.every or usual:
             name = Name.tidy(
                 trial=trial, replication=plot.replication, sample=plot.plot, section=section
             )

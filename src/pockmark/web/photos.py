@@ -1,26 +1,27 @@
 """The Photos page: search, name, and settle conflicts."""
 
+from contextlib import suppress
 from itertools import islice
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 from pydantic import Field
 
-from pockmark.errors import UsageError
+from pockmark.errors import ScanError, ServerError, UsageError
+from pockmark.recording import join_views
 from pockmark.schema.manifest import Strict
-from pockmark.schema.names import MAX_NAME_LENGTH, name_key
-from pockmark.store import search
-from pockmark.store.catalogue import rename
-from pockmark.store.corrections import current
-from pockmark.trial.observation import Observation
-from pockmark.web.bodies import read_fields
-from pockmark.web.context import AppContext, Context, page
+from pockmark.schema.names import MAX_NAME_LENGTH, Name, name_key
+from pockmark.store import photos as stored
+from pockmark.store.photos import PAGE
+from pockmark.trial.conflicts import conflicting_ids, keep_only
+from pockmark.web.context import AppContext, Chosen, Context, page
 
 router = APIRouter()
 
+_FILTERS = ["all", "unnamed", "conflicts", "failed", "accepted", "set aside"]
 _STRAYS = "not in the sheet"
+_MOST_CONFLICTS = 10_000
 
 _Text = Annotated[str | None, Field(max_length=MAX_NAME_LENGTH)]
 
@@ -31,12 +32,14 @@ class Change(Strict):
     sample: _Text = None
     section: _Text = None
     set_aside: bool | None = None
+    vouched: bool | None = None
     is_retake: bool = False  # sets the other photos of its section aside
 
 
 @router.get("/photos")
 def photos(
     context: Context,
+    chosen: Chosen = "",
     show: str = "all",
     q: Annotated[str, Query(max_length=MAX_NAME_LENGTH)] = "",
     trial: str = "",
@@ -44,31 +47,32 @@ def photos(
     ids: Annotated[str | None, Query(max_length=4000)] = None,
     number: Annotated[int, Query(alias="page", ge=0, le=10**6)] = 0,
 ) -> HTMLResponse:
-    filters = [*search.FILTERS, *[_STRAYS] * bool(context.setup.layout)]
+    store, versions = context.store, context.versions(chosen)
+    filters = [*_FILTERS, _STRAYS] if context.setup.sheet else _FILTERS
     if show not in filters:
         raise UsageError(f"photos are filtered by one of {', '.join(filters)}")
-    chosen, causes, offset = ids.split(",") if ids else None, {}, number
+    only, causes, offset = ids.split(",") if ids else None, {}, number
     if genotype is not None:
-        chosen = _of_genotype(context, trial, genotype)
+        only = _of_genotype(context, trial, genotype)
+    elif show == "conflicts":
+        only = sorted(conflicting_ids(store, None, versions))[:_MOST_CONFLICTS]
     elif show == _STRAYS:
-        strays = (s for s in context.own_ledger().strays() if q.casefold() in s.path.casefold())
-        first = number * search.PAGE
-        causes = {stray.id: stray.cause for stray in islice(strays, first, first + search.PAGE + 1)}
-        chosen, offset = list(causes), 0
-    rows = search.find(context.store, show=show, text=q, ids=chosen, page=offset)
-    shown = rows[: search.PAGE]
-    in_conflict = search.conflicting_ids(context.store, [row.id for row in shown])
-    if ids and shown and (sample := _sample_in_sheet(context, shown[0])):
-        in_conflict |= set(sample.rivals)  # which may go by different names of one plot
+        strays = (s for s in context.results().strays() if q.casefold() in s.path.casefold())
+        causes = {s.id: s.cause for s in islice(strays, number * PAGE, (number + 1) * PAGE + 1)}
+        only, offset = list(causes), 0
+    found = stored.search(store, show=show, text=q, ids=only, page=offset)
+    in_conflict = conflicting_ids(store, {photo.sample_name for photo in found}, versions)
+    if ids and found:  # a plot's photos, which may go by different names of it
+        results, version = context.own_results()
+        if observation := results.observation_of(found[0], version):
+            in_conflict |= observation.in_conflict
     return page(
         "photos.html",
         tab="Photos",
-        cards=[
-            (row, current(context.store, row.id, context.model["digest"]).result) for row in shown
-        ],
+        cards=[context.current(photo, chosen) for photo in found[:PAGE]],
         in_conflict=in_conflict,
         causes=causes,
-        has_more=len(rows) > search.PAGE,
+        has_more=len(found) > PAGE,
         filters=filters,
         query={"show": show, "q": q}
         | ({} if genotype is None else {"trial": trial, "genotype": genotype}),
@@ -78,43 +82,23 @@ def photos(
 
 
 def _of_genotype(context: AppContext, trial: str, genotype: str) -> list[str]:
-    ledger = context.own_ledger()
-    samples = ledger.samples(trial, None) if trial in ledger.trials else []
-    own = (sample for sample in samples if name_key(sample.plot.genotype) == name_key(genotype))
-    return [photo.id for sample in own for photo in sample.photos]
+    results = context.results()
+    every = results.observations(trial, None) if trial in results.trials else []
+    own = (seen for seen in every if name_key(seen.plot.genotype) == name_key(genotype))
+    return [standing.photo.id for seen in own for standing in seen.photos]
 
 
 @router.patch("/api/photos/{capture_id}")
-async def change(request: Request, context: Context, capture_id: str) -> dict[str, str]:
-    return await run_in_threadpool(_change, context, capture_id, await read_fields(request, Change))
-
-
-def _change(context: AppContext, capture_id: str, wanted: Change) -> dict[str, str]:
-    parts = wanted.model_dump(exclude={"set_aside", "is_retake"})
-    name = rename(context.store, search.capture(context.store, capture_id), **parts)
+def change(context: Context, capture_id: str, wanted: Change) -> dict[str, str]:
+    store = context.store
+    name = stored.rename(store, capture_id, **wanted.model_dump(include=set(Name.model_fields)))
     if wanted.set_aside is not None:
-        search.set_aside(context.store, [capture_id], aside=wanted.set_aside)
+        stored.set_aside(store, [capture_id], aside=wanted.set_aside)
+    if wanted.vouched is not None:
+        stored.vouch(store, capture_id, vouched=wanted.vouched)
     if wanted.is_retake:
-        search.set_aside(context.store, _rivals(context, capture_id))
+        keep_only(context.results(), stored.photo_by_id(store, capture_id))
+    if context.engine:
+        with suppress(ScanError, ServerError):  # the plot then says that its views are apart
+            join_views(store, context.engine, capture_id)
     return {"name": str(name)}
-
-
-def _sample_in_sheet(context: AppContext, capture: Any) -> Observation | None:
-    ledger = context.own_ledger()
-    plots = ledger.plots_meant(capture) if ledger.layout else []
-    return (
-        ledger.sample_of(plots[0], next(iter(ledger.versions), None))[0]
-        if len(plots) == 1
-        else None
-    )
-
-
-def _rivals(context: AppContext, capture_id: str) -> list[str]:
-    """The other photos of its section under any of its plot's names, and its bytes' other names."""
-    own = search.capture(context.store, capture_id)
-    if not own.sample:
-        raise UsageError("name the photo first")
-    ids = [row.id for row in search.views_of(context.store, own) if row.section == own.section]
-    if sample := _sample_in_sheet(context, own):
-        ids += [photo.id for photo in sample.photos if photo.section == (own.section or "")]
-    return [other for other in (*ids, *search.copies_of(context.store, own)) if other != capture_id]

@@ -15,7 +15,7 @@ from pockmark.report.picture import upright
 from pockmark.runtimes.cpu_pixels import ArrayPixels
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.video_views import still_of
-from pockmark.store import search
+from pockmark.store.photos import photo_by_id
 from pockmark.store.store import Store
 from pockmark.web.context import Context
 
@@ -28,9 +28,9 @@ _TILING = threading.Lock()  # a photo's tiles are asked for together, and share 
 
 
 def _file_of(store: Store, capture_id: str) -> str:
-    if (file := search.capture(store, capture_id).file) is None:
+    if (file := photo_by_id(store, capture_id).file) is None:
         raise UsageError("this file could not be read")
-    return str(file)
+    return file
 
 
 @lru_cache(maxsize=2)

@@ -17,7 +17,6 @@ from pockmark.schema.manifest import NAME_PATTERN, first_problem
 from pockmark.store import upload
 from pockmark.store.store import Store
 from pockmark.web.access import Guard
-from pockmark.web.bodies import read_body
 from pockmark.web.error_handlers import explain_errors
 
 # The gateway sets it, from the token.
@@ -41,14 +40,14 @@ def make_receiver(store: Store, password: str | None) -> FastAPI:
     def admit(client: Client) -> Response:
         return _done()
 
-    @app.put(upload.PATH)
+    @app.put(upload.PATH, max_body_size=(MAX_MEGABYTES + upload.MAX_RESULT_MEGABYTES) * 10**6)
     async def receive(request: Request, client: Client) -> Response:
-        body = await read_body(request, MAX_MEGABYTES + upload.MAX_RESULT_MEGABYTES)
+        body = await request.body()
         return _done(201 if await run_in_threadpool(_commit, store, client, body) else 200)
 
-    @app.put(upload.REPORT_PATH)
+    @app.put(upload.REPORT_PATH, max_body_size=10**6)
     async def report(request: Request, client: Client) -> Response:
-        rigs.hear(client, await read_body(request, 1))
+        rigs.hear(client, await request.body())
         return _done()
 
     @app.get("/metrics")

@@ -4,6 +4,7 @@ import io
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import IO, Annotated, Any, Literal
 
@@ -11,17 +12,16 @@ from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, StreamingResponse
 
-from pockmark.errors import UsageError
 from pockmark.inputs.sheet import MAX_SHEET_MEGABYTES
+from pockmark.store.versions import stored_versions
 from pockmark.trial import export
 from pockmark.trial.ranking import rank
 from pockmark.trial.ranking_report import ranking_svg, ranking_table, verdict
 from pockmark.trial.results import SeveralModels
 from pockmark.trial.setup import Choices, Setup
-from pockmark.trial.tables import RENDERED, Selection
+from pockmark.trial.tables import Selection
 from pockmark.trial.training_set import TrainingSet
-from pockmark.web.bodies import read_body, read_fields
-from pockmark.web.context import AppContext, Context, page
+from pockmark.web.context import MEGABYTE, VERSION_COOKIE, AppContext, Chosen, Context, page
 
 router = APIRouter()
 
@@ -42,31 +42,30 @@ Format = Literal[
 
 @router.get("/trial")
 def trial_page(
-    context: Context, trial: str | None = None, trait: str = "", model: str = ""
+    context: Context,
+    chosen: Chosen = "",
+    trial: str | None = None,
+    trait: str = "",
+    model: str = "",
 ) -> HTMLResponse:
-    ledger = context.ledger(model or None)
-    trials = ledger.trials
+    results = context.results(model or None)
+    trials, versions = results.trials, stored_versions(context.store)
     trial = trial if trial in trials else next(iter(trials), None)
-    shown: dict[str, Any] = {
-        "tab": "Trial",
-        "trials": trials,
-        "trial": trial,
-        "setup": context.setup,
-        "model": model,
-    }
-    shown["versions"] = context.ledger().versions
+    shown: dict[str, Any] = {"tab": "Trial", "trials": trials, "trial": trial}
+    shown |= {"setup": context.setup, "versions": versions}
     try:
-        selection = Selection.of(ledger, trial, context.model)
+        selection = Selection.of(results, trial, context.model)
     except SeveralModels as several:
-        return page("trial.html", choose_from=several.versions, **shown)
+        if last := next((own for own in several.versions if own.key == chosen), None):
+            return trial_page(context, "", trial, trait, last.short)
+        return page("trial.html", choose_from=several.versions, model=model, **shown)
     trait = trait if trait in selection.traits else selection.traits[0]
-    samples = list(selection.samples())
-    ranking, unfinished = (
-        rank(samples, trait),
-        [s for s in samples if s.problems or s.status != "complete"],
-    )
-    return page(
+    samples = list(selection.observations())
+    ranking = rank(samples, trait)
+    unfinished = [own for own in samples if own.problems or own.status != "complete"]
+    response = page(
         "trial.html",
+        model=model,
         traits=selection.traits,
         ranking=ranking,
         verdict=verdict(ranking),
@@ -77,22 +76,25 @@ def trial_page(
         rendered=sum(sample.is_rendered for sample in samples),
         **shown,
     )
+    if version := selection.versions.get(trial or ""):
+        response.set_cookie(VERSION_COOKIE, version.key, httponly=True, samesite="strict")
+    return response
 
 
 @router.get("/api/strays")
 def strays(context: Context) -> int:
     """How many photos are in no plot, up to 1,000."""
-    return sum(1 for _ in islice(context.own_ledger().strays(), 1000))
+    return sum(1 for _ in islice(context.results().strays(), 1000))
 
 
-@router.put("/api/sheet")
+@router.put("/api/sheet", max_body_size=MAX_SHEET_MEGABYTES * MEGABYTE)
 async def load_sheet(
     request: Request,
     context: Context,
     file: Annotated[str, Query(max_length=255)],
     id_column: str = "",
 ) -> None:
-    sheet = await read_body(request, MAX_SHEET_MEGABYTES)
+    sheet = await request.body()
     choices = context.setup.choices.model_copy(
         update={"sheet_name": file, "id_column": id_column or None}
     )
@@ -100,11 +102,9 @@ async def load_sheet(
 
 
 @router.put("/api/choices")
-async def choose(request: Request, context: Context) -> None:
-    given = (await read_fields(request, Choices)).model_dump(include={"sections", "mm_per_px"})
-    await run_in_threadpool(
-        _set_up, context, context.setup.choices.model_copy(update=given), context.setup.sheet
-    )
+def choose(context: Context, wanted: Choices) -> None:
+    given = wanted.model_dump(include={"sections", "mm_per_px"})
+    _set_up(context, context.setup.choices.model_copy(update=given), context.setup.sheet_file)
 
 
 def _set_up(context: AppContext, choices: Choices, sheet: bytes | None) -> None:
@@ -130,8 +130,10 @@ def download(
     file = tempfile.TemporaryFile()  # noqa: SIM115, as `_chunks` closes it
     try:
         _write(context, request, file)
+        file.flush()
     except BaseException:
-        file.close()
+        with suppress(OSError):  # of the same full disk
+            file.close()
         raise
     name = f"pockmark-{format}.{_SUFFIXES.get(format, 'csv')}"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
@@ -139,21 +141,14 @@ def download(
 
 
 def _write(context: AppContext, request: export.Request, file: IO[bytes]) -> None:
-    ledger = context.ledger(request.model)
     if request.format in ("coco", "yolo"):
-        labelled = TrainingSet.of(
-            context.store, [version.key for version in ledger.versions], unreviewed=False
-        )
+        labelled = TrainingSet.of(context.store, request.model)
         with zipfile.ZipFile(file, "w") as archive:
-            for name, data in labelled.files(context.store, request.format):
+            for name, data in labelled.files(request.format):
                 archive.writestr(name, data)
     elif request.format in ("ranking", "plot"):
-        selection = Selection.of(ledger, request.trial, context.model)
-        if len(selection.versions) > 1:
-            raise UsageError("each trial is ranked by itself: choose one")
-        samples = list(selection.samples())
-        ranking = rank(samples, selection.trait(request.trait))
-        notice = RENDERED if any(sample.is_rendered for sample in samples) else ""
+        selection = Selection.of(context.results(request.model), request.trial, context.model)
+        ranking, notice = selection.ranking(request.trait)
         if request.format == "plot":
             file.write(ranking_svg(ranking, notice))
         else:

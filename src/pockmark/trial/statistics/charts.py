@@ -11,7 +11,7 @@ from scipy import stats
 
 from pockmark.pipeline.interfaces import Array
 from pockmark.report.charts import GREEN, GREY, ORANGE, chart
-from pockmark.report.table import printable
+from pockmark.system.text import printable
 from pockmark.trial.statistics.design import positions_start_again
 from pockmark.trial.statistics.progress import Curve
 from pockmark.trial.statistics.ranking import FittedPlot, Ranking

@@ -11,10 +11,12 @@ export async function ask(address, method = "GET", body = undefined) {
   const sent = body === undefined || body instanceof Blob ? body : JSON.stringify(body);
   // A page that was opened with its password in the address may not fetch a relative one.
   const options = { method, body: sent, headers: { "X-Pockmark": "1" } };
+  if (typeof sent === "string") options.headers["Content-Type"] = "application/json";
   const response = await fetch(location.origin + address, options).catch(() => {
     throw new Refused(0, "The bench does not answer. Is pockmark still running?");
   });
   if (response.ok) return response;
+  if (response.status === 413) throw new Refused(413, "That is too large for the bench.");
   const isJson = response.headers.get("content-type")?.includes("json");
   throw new Refused(response.status, isJson ? (await response.json()).error : await response.text());
 }

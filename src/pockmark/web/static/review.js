@@ -1,43 +1,52 @@
-import { ask, isTyping, toast } from "./common.js";
+import { Refused, ask, changePhoto, isTyping, toast } from "./common.js";
 import { Viewer, cornersOf } from "./viewer.js";
 
 const POINT_PAD_PX = 18;
-const SAVE_AFTER_MS = 400;
+const SAVE_AFTER_MS = 150;
 
 const find = (selector) => document.querySelector(selector);
 const photo = JSON.parse(find("#review").dataset.start);
 const address = `/api/photos/${photo.id}/correction`;
 const classes = photo.colours.map(([name]) => name);
-const isPlot = photo.assay === "plot-score";
+const isPlot = !photo.hasMarks;
 const [undone, done] = [[], []];
 let [drawn, revision, accepted] = [];
 let [picked, chosenClass, unsaved, timer, saving] = [null, classes[0], false, null, Promise.resolve()];
 
 const viewer = new Viewer(find("#viewer"), photo, {
   ground(point) {
-    if (picked || !["holes", "canopy"].includes(photo.assay)) return pick(null);
+    if (picked || isPlot || photo.outlinesMarks) return pick(null);
     const pad = usualPad();
     addMark(cornersOf(point.map((at) => at - pad), point.map((at) => at + pad)));
   },
   pick,
   remove,
-  reshape: (thing, outline) => edit(() => Object.assign(thing, { outline }, thing.name && { confidence: 1 })),
+  reshape: (thing, rings) => edit(() => Object.assign(thing, rings, thing.name && { confidence: 1 })),
 });
 
 function load(state) {
-  ({ revision, accepted } = state);
-  drawn = { ...state.drawn, organs: state.drawn.organs.map((outline) => ({ outline })) };
+  drawn = state.drawn;
   [unsaved, done.length, undone.length] = [false, 0, 0];
+  showSaved(state);
   pick(null);
+}
+
+// Figures come from the store alone, which knows what counts.
+function showSaved(state) {
+  ({ revision, accepted } = state);
+  for (const button of isPlot ? [] : document.querySelectorAll("[data-class]")) {
+    button.querySelector("b").textContent = state.counts ? (state.counts[button.dataset.class] ?? 0) : "";
+  }
+  find("#headline").textContent = state.headline ?? "";
+  Object.assign(find("#note"), { textContent: state.note, hidden: !state.note });
+  find("#cut").hidden = !state.isCutOff;
 }
 
 function pick(thing) {
   picked = thing;
   viewer.show(drawn, picked);
   for (const button of document.querySelectorAll("[data-class]")) {
-    const name = button.dataset.class;
-    button.ariaPressed = name === (isPlot ? String(drawn.score) : chosenClass);
-    if (!isPlot) button.querySelector("b").textContent = drawn.marks.filter((mark) => mark.name === name).length;
+    button.ariaPressed = button.dataset.class === (isPlot ? String(drawn.score) : chosenClass);
   }
   const enabled = { remove: picked, undo: done.length, redo: undone.length };
   for (const [name, on] of Object.entries(enabled)) find(`[data-do=${name}]`).disabled = !on;
@@ -94,12 +103,10 @@ function save(accept = false) {
   saving = saving.catch(() => {}).then(async () => {
     if (!unsaved && !accept) return;
     unsaved = false;
-    const organs = drawn.organs.map(({ outline }) => outline);
     try {
-      const body = { ...drawn, organs, based_on: revision, accepted: accept || accepted };
-      const reply = await (await ask(address, "PUT", body)).json();
-      revision = reply.revision;
-      find("#headline").textContent = reply.headline ?? "";
+      const body = { ...drawn, based_on: revision, accepted: accept || accepted };
+      showSaved(await (await ask(address, "PUT", body)).json());
+      if (accept && !accepted) throw new Refused(400, "Saved, but it cannot be accepted as it is.");
       if (!unsaved) find("#saved").textContent = "Saved";
     } catch (error) {
       unsaved = true;
@@ -164,6 +171,10 @@ addEventListener("keydown", (event) => {
   else if (key === "h") find("#viewer").classList.add("bare");
   else if (key === "z" && event.shiftKey) actions.redo();
   else if (find(`[data-do=${KEYS[key]}]`) && !(key === "enter" && event.repeat)) actions[KEYS[key]]();
+});
+find("#vouch").addEventListener("change", ({ target }) => {
+  target.blur(); // or it would take the keys
+  return changePhoto(photo.id, { vouched: target.checked });
 });
 addEventListener("keyup", () => find("#viewer").classList.remove("bare"));
 addEventListener("beforeunload", (event) => unsaved && event.preventDefault());

@@ -4,10 +4,11 @@ const ORGAN = "#ffd60a";
 const UNSURE = 0.6;
 
 const toPlace = ([x, y]) => L.latLng(y, x);
+const placesOf = ({ outline, gaps }) => [outline, ...(gaps ?? [])].map((ring) => ring.map(toPlace));
 export const cornersOf = ([x0, y0], [x1, y1]) => [[x0, y0], [x1, y0], [x1, y1], [x0, y1]];
 
 export class Viewer {
-  // `on` has `ground(point)`, `pick(thing)`, `remove(thing)` and `reshape(thing, outline)`.
+  // `on` has `ground(point)`, `pick(thing)`, `remove(thing)` and `reshape(thing, rings)`.
   constructor(element, photo, on) {
     Object.assign(this, { photo, on, colours: new Map(photo.colours), drawing: null });
     const crs = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
@@ -34,7 +35,7 @@ export class Viewer {
       if (!this.isDrawing() && bounds.contains(latlng)) on.ground([latlng.lng, latlng.lat]);
     });
     this.map.on("draw:drawstop", () => (this.stoppedAt = Date.now()));
-    this.map.on("draw:created", ({ layer }) => this.onDrawn(this.outlineOf(layer)));
+    this.map.on("draw:created", ({ layer }) => this.onDrawn(this.ringsOf(layer).outline));
   }
 
   // The click that ends a drawing reaches the map too.
@@ -51,9 +52,11 @@ export class Viewer {
     this.drawing.enable();
   }
 
-  outlineOf(layer) {
+  ringsOf(layer) {
     const within = (value, most) => Math.round(10 * Math.min(Math.max(value, 0), most)) / 10;
-    return layer.getLatLngs()[0].map(({ lng, lat }) => [within(lng, this.photo.width), within(lat, this.photo.height)]);
+    const toPoint = ({ lng, lat }) => [within(lng, this.photo.width), within(lat, this.photo.height)];
+    const [outline, ...gaps] = layer.getLatLngs().map((ring) => ring.map(toPoint));
+    return { outline, gaps };
   }
 
   show({ organs, marks }, picked) {
@@ -62,13 +65,15 @@ export class Viewer {
     this.hovered = null;
     for (const organ of organs) {
       const style = { color: ORGAN, weight: 3, fill: false, renderer: this.lines };
-      this.add(organ, L.polygon(organ.outline.map(toPlace), style), picked);
+      // A frame's ground is its survey's to draw.
+      if (this.photo.hasGround) L.polygon(placesOf(organ), { ...style, interactive: false }).addTo(this.layers);
+      else this.add(organ, L.polygon(placesOf(organ), style), picked);
     }
     for (const mark of marks) {
       const dashArray = mark.confidence < UNSURE ? "4 4" : null;
       const style = { color: this.colours.get(mark.name), weight: 2, dashArray, fillOpacity: mark === picked ? 0.25 : 0 };
-      const shape = this.photo.assay === "lesions" ? L.polygon : L.rectangle;
-      this.add(mark, shape(mark.outline.map(toPlace), style), picked);
+      const layer = this.photo.outlinesMarks ? L.polygon(placesOf(mark), style) : L.rectangle(placesOf(mark)[0], style);
+      this.add(mark, layer, picked);
     }
   }
 
@@ -88,6 +93,6 @@ export class Viewer {
     layer.editing = layer instanceof L.Rectangle ? new L.Edit.Rectangle(layer, handles) : new L.Edit.Poly(layer);
     layer.editing.enable();
     // Leaflet.draw goes on using its handles after it has told of an edit.
-    layer.on("edit", () => setTimeout(() => this.on.reshape(thing, this.outlineOf(layer))));
+    layer.on("edit", () => setTimeout(() => this.on.reshape(thing, this.ringsOf(layer))));
   }
 }

@@ -6,7 +6,6 @@ import sqlalchemy as sa
 from alembic import op
 
 from pockmark.schema.names import name_key
-from pockmark.store.figures import doubt_of, figures_of
 
 revision = "2"
 down_revision = "1"
@@ -61,6 +60,8 @@ def upgrade() -> None:
 
 
 def _fill(connection: sa.Connection) -> None:
+    """Fills in names and models. The figures are left to format 4, which keeps its own."""
+
     def run(statement: str, **values: object) -> None:
         connection.execute(sa.text(statement), values)
 
@@ -75,17 +76,4 @@ def _fill(connection: sa.Connection) -> None:
             version=version,
             info=json.dumps(result["model"]),
             at=row.scanned_at,
-        )
-        run(
-            "INSERT INTO figures VALUES (:id, :version, :figures) "
-            "ON CONFLICT (capture_id, version) DO UPDATE SET figures = :figures",
-            id=row.capture_id,
-            version=version,
-            figures=json.dumps(figures_of(result, options.get("mm_per_px"))),
-        )
-        run(
-            "UPDATE captures SET status = :status, doubt = :doubt WHERE id = :id",
-            status=row.status,
-            doubt=doubt_of(result),
-            id=row.capture_id,
         )

@@ -95,7 +95,7 @@ def blank_photo(label=b""):
 @contextmanager
 def pages(folder, engine=None, **choices):
     """A client of the pages, in this process."""
-    need("fastapi", "statsmodels")
+    need("fastapi", "scipy")
     from fastapi.testclient import TestClient
 
     from pockmark.web.app import make_app

@@ -153,7 +153,7 @@ def test_a_request_s_options(leaf, values):
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
     """The pages and the rigs' door, on one store with roots and a flight. An exception fails."""
-    need("fastapi", "scipy", "statsmodels")
+    need("fastapi", "scipy")
     from fastapi.testclient import TestClient
 
     from pockmark.web.app import make_app

@@ -164,16 +164,16 @@ def test_a_full_disk_pauses_and_loses_nothing(rig, in_this_process, monkeypatch,
         assert "No space left" in monitor.lines()[-1]
         assert len(rig.results()) == 1
     assert [result["status"] for result in rig.wait_for_results(2)] == ["ok", "ok"]
-    wait_for(lambda: not monitor.has_trouble())
+    wait_for(lambda: not monitor.has_trouble(part))
 
 
 def test_a_failure_that_is_not_the_files_is_never_stored(rig, in_this_process, monkeypatch):
     scan, failing = LocalEngine.__call__, {leaf_photo(0)}
 
-    def fail_one(engine, photo, options):
-        if photo in failing:
+    def fail_one(engine, views, options):
+        if views[0] in failing:
             raise ScanError("out of GPU memory")
-        return scan(engine, photo, options)
+        return scan(engine, views, options)
 
     monkeypatch.setattr(LocalEngine, "__call__", fail_one)
     for seed in range(3):

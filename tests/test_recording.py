@@ -9,13 +9,16 @@ from pockmark.assays import unmeasured
 from pockmark.ingest.config import config_of
 from pockmark.ingest.daemon import run_daemon
 from pockmark.ingest.monitor import Monitor
+from pockmark.ingest.uplink import Uplink
 from pockmark.inputs.files import find_plots
 from pockmark.schema.options import Options
+from pockmark.store.capture import new_capture
 from pockmark.store.photos import every_photo
 from pockmark.store.store import Store
 from pockmark.store.versions import stored_versions
+from pockmark.system.access import Credentials
 from stores import FakeEngine, blank_photo, made_up, model_info, pages, results_in
-from support import json_lines, succeed
+from support import json_lines, need, succeed
 
 # Each view is labelled with a digit. Together they give what no average of them would.
 SCORES = {b"1": 1, b"2": 1, b"3": 5, b"12": 3, b"13": 5}
@@ -70,6 +73,30 @@ def test_views_are_scored_together_and_a_wrong_one_leaves_no_trace(tmp_path, sco
     with Store(store) as opened:
         assert [(r["score"], r["views"]) for r in results_in(opened)] == [(3, 2), (5, 1), (3, 2)]
         assert recording.not_yet_scanned(opened, scorer, None) == []
+
+
+def test_a_remote_rig_scores_views_together_too(tmp_path, scorer, monkeypatch):
+    need("fastapi")
+    from fastapi.testclient import TestClient
+
+    from pockmark.web.receiving import make_receiver
+
+    with Store(tmp_path, create=True) as store, Uplink("", Credentials("token")) as uplink:
+        door = TestClient(make_receiver(store, None), base_url="http://localhost")
+        headers = {"x-pockmark": "1", "x-pockmark-client": "rig"}
+
+        def send(method, path, body):
+            return (
+                door.request(method, path, content=body, headers=headers)
+                .raise_for_status()
+                .status_code
+            )
+
+        monkeypatch.setattr(uplink, "_send", send)
+        for path, label in (("p1 top.jpg", b"1"), ("P01 bottom.jpg", b"2")):
+            capture = new_capture(blank_photo(label), source="a", path=path, taken_at=0)
+            recording.keep(uplink, scorer, recording.examine(scorer, capture, blank_photo(label)))
+    assert plot(tmp_path) == (3, "")
 
 
 def test_views_that_are_named_later_say_so_until_a_model_joins_them(tmp_path, scorer):

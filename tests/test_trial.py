@@ -299,7 +299,7 @@ def test_a_formula_stays_text_in_every_spreadsheet(store, tmp_path):
 
 
 def test_rank_takes_each_trial_by_itself(store, tmp_path):
-    need("statsmodels")
+    need("scipy")
     for trial, counts in (("north", (1, 9)), ("south", (8, 2))):
         for rep in (1, 2):
             for name, count in zip(("=a $x", "b"), counts, strict=True):

@@ -3,12 +3,13 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
 from pockmark.assays import assay_named, unmeasured
 from pockmark.assays.conclude import read_codes
-from pockmark.errors import PhotoError, ScanError, StoreError
+from pockmark.errors import PhotoError, PhotoRefused, ScanError, StoreError
 from pockmark.inputs.files import PhotoFile, natural_order, read_photo
 from pockmark.pipeline.qr import read_qr_codes
 from pockmark.runtimes.decode import open_photo
@@ -26,14 +27,17 @@ from pockmark.store.store import Store
 from pockmark.system.parallel import ordered_map
 
 
-class Sink(Protocol):
-    """A store, here or behind a gateway."""
+class RemoteStore(Protocol):
+    """A store behind a gateway. Its methods raise `StoreError` or `AccessError`."""
 
     def commit(self, capture: Capture, name: Name, photo: bytes, result: Result | None) -> bool:
-        """Returns once all is durable: False if it was there already.
+        """Does as `Store.commit` does."""
 
-        Raises `StoreError`, `AccessError` or `OSError`.
-        """
+    def commit_together(self, views: list[Capture], result: Result) -> None:
+        """Keeps the result of several views that it has."""
+
+    def views_with(self, view: "Examined") -> list["Examined"]:
+        """Notes a view that was sent, and returns the latest of each section of its plot."""
 
 
 @dataclass(frozen=True)
@@ -64,12 +68,17 @@ def examine(engine: Engine | None, capture: Capture, photo: bytes) -> Examined:
     return Examined(capture, capture.name(codes), photo, result and result.but(source=capture.path))
 
 
-def keep(sink: Sink, engine: Engine | None, examined: Examined) -> tuple[bool, Result | None]:
+def keep(
+    sink: Store | RemoteStore, engine: Engine | None, examined: Examined
+) -> tuple[bool, Result | None]:
     """Stores a photo. Returns whether it is new, and its result: its plot's, if it is a view."""
     capture, result = examined.capture, examined.result
     is_new = sink.commit(capture, examined.name, examined.photo, result)
-    if engine and result and result.status == "ok" and isinstance(sink, Store):
-        together = join_views(sink, engine, capture.id, capture.options.confidence)
+    if engine and result and result.status == "ok" and assay_named(result.model.assay).views:
+        if isinstance(sink, Store):
+            together = join_views(sink, engine, capture.id, capture.options.confidence)
+        else:
+            together = _join_sent_views(sink, engine, examined)
         result = (together or result).but(source=capture.path)
     return is_new, result
 
@@ -113,6 +122,19 @@ def join_views(
     if result.status != "ok":
         return None
     store.add_scan({view.id: view.options_for(confidence) for view in views}, result)
+    return result
+
+
+def _join_sent_views(site: RemoteStore, engine: Engine, newest: Examined) -> Result | None:
+    """Scores a plot's views together on a remote rig, which cannot read its site's store."""
+    views = sorted(site.views_with(newest), key=lambda view: natural_order(view.capture.path))
+    if len(views) < 2 or len({view.capture.options.region for view in views}) > 1:
+        return None
+    result = _scan(engine, [view.photo for view in views], newest.capture.options)
+    if result.status != "ok":
+        return None
+    with suppress(PhotoRefused):  # each view is stored, and the plot says that they are apart
+        site.commit_together([view.capture for view in views], result)
     return result
 
 

@@ -92,7 +92,7 @@ def _train() -> str:
 
 def _web() -> str:
     require("web", "the web bench", *WEB_MODULES)
-    return f"FastAPI {version('fastapi')}, statsmodels {version('statsmodels')}"
+    return f"FastAPI {version('fastapi')}, SciPy {version('scipy')}"
 
 
 def _drone() -> str:

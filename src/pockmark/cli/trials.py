@@ -123,7 +123,7 @@ def rank(
     Args:
         out: Write each trial's CSV and plot into this folder.
     """
-    require("web", "ranking", "statsmodels", "matplotlib")
+    require("web", "ranking", "scipy", "matplotlib", "jinja2")
     from pockmark.report.output import opened
     from pockmark.report.table import aligned
     from pockmark.store.store import Store

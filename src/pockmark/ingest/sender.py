@@ -19,9 +19,10 @@ from pockmark.errors import (
 from pockmark.ingest.folder import PATIENCE_S
 from pockmark.ingest.monitor import Monitor, event
 from pockmark.ingest.spool import Spool
-from pockmark.recording import Sink, examine, keep
+from pockmark.recording import RemoteStore, examine, keep
 from pockmark.scanner.engine import Engine
 from pockmark.store.capture import Capture
+from pockmark.store.store import Store
 
 _RETRY_S = 0.5
 _MAX_RETRY_S = 300
@@ -32,7 +33,7 @@ class Sender:
         self,
         spool: Spool,
         connect: Callable[[], Engine | None],
-        sink: Sink,
+        sink: Store | RemoteStore,
         monitor: Monitor,
         stop: threading.Event,
         is_replaced: Callable[[Capture], bool],

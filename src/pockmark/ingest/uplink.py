@@ -3,13 +3,16 @@
 import contextlib
 import ssl
 import threading
+from collections import deque
 from typing import Self
 
 import prometheus_client as prometheus
 import urllib3
 
 from pockmark.errors import AccessError, PhotoRefused, PockmarkError, StoreAway, StoreError
-from pockmark.schema.names import Name
+from pockmark.recording import Examined
+from pockmark.schema.limits import MAX_VIEWS
+from pockmark.schema.names import Name, name_key
 from pockmark.schema.result import Result
 from pockmark.store.capture import Capture
 from pockmark.store.upload import PATH, REPORT_PATH, Upload
@@ -19,11 +22,12 @@ REPORT_EVERY_S = 15
 
 
 class Uplink:
-    """A `Sink`. Sending a capture again changes nothing, so a lost answer only costs a retry."""
+    """A `RemoteStore`. Sending a capture again changes nothing, so a lost answer only costs a retry."""
 
     def __init__(self, address: str, credentials: Credentials) -> None:
         credentials.headers()
         self._address, self._credentials, self._is_admitted = address, credentials, False
+        self._views, self._noting = deque[Examined](maxlen=MAX_VIEWS), threading.Lock()
         timeout = urllib3.Timeout(connect=10, read=120)
         self._pool = urllib3.PoolManager(
             maxsize=16, ssl_context=credentials.trusted(), retries=False, timeout=timeout
@@ -35,6 +39,20 @@ class Uplink:
             self._send("GET", PATH, b"")
         line = Upload(capture=capture, name=name, result=result).line()
         return self._send("PUT", PATH, line + photo) == 201
+
+    def commit_together(self, views: list[Capture], result: Result) -> None:
+        self._send(
+            "PUT", PATH, Upload(capture=views[0], name=Name(), result=result, views=views).line()
+        )
+
+    def views_with(self, view: Examined) -> list[Examined]:
+        """Only the last few are remembered, since a plot's views are taken one after another."""
+        if not (view.name.sample and view.name.section):
+            return []
+        with self._noting:
+            self._views.append(view)
+            own = [other for other in self._views if _plot_of(other) == _plot_of(view)]
+        return list({other.name.section: other for other in own}.values())
 
     def keep_reporting(self, registry: prometheus.CollectorRegistry, stop: threading.Event) -> None:
         """The site cannot reach a rig behind a router, so the rig sends its metrics."""
@@ -76,3 +94,7 @@ class Uplink:
 
     def __exit__(self, *_: object) -> None:
         self._pool.clear()
+
+
+def _plot_of(view: Examined) -> tuple[str | None, ...]:
+    return view.name.trial, view.name.replication, name_key(view.name.sample or "")

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from pockmark.assays.figures import Figures
@@ -30,11 +31,6 @@ class Scan:
     turn: int  # the highest was asked for last
     retired: bool  # its views are no longer one plot's, or its ground no longer this frame's
     figures: Figures
-
-    @property
-    def framing(self) -> Framing:
-        options = json.loads(self.options)
-        return Framing(mm_per_px=options.get("mm_per_px"), region=options.get("region"))
 
 
 @dataclass(slots=True)
@@ -119,9 +115,10 @@ class Photo:
 
     def options_for(self, confidence: float | None) -> Options:
         """Returns the options for scanning it again: at the scale and region of its last scan."""
-        scan = self.current_scan()
-        framing = scan.framing if scan else Framing.model_validate_json(self.options_json)
-        return Options(confidence=confidence, **framing.model_dump())
+        return Options(confidence=confidence, **self.framing_of(self.current_scan()).model_dump())
+
+    def framing_of(self, scan: Scan | None) -> Framing:
+        return _framing(scan.options if scan else self.options_json)
 
     def under(self, version: str | None, assay: str) -> "Standing":
         """Returns it as a trial counts it, with the results of one version or of none."""
@@ -173,5 +170,11 @@ class Standing:
     def mm_per_px(self) -> float | None:
         """Its scan's scale, whenever it was reviewed. One that was set wins over a marker."""
         scan = self.scan or self.photo.current_scan()
-        options = json.loads(scan.options if scan else self.photo.options_json)
-        return options.get("mm_per_px") or (scan.figures.marker_mm_per_px if scan else None)
+        marker = scan.figures.marker_mm_per_px if scan else None
+        return self.photo.framing_of(scan).mm_per_px or marker
+
+
+@lru_cache(maxsize=256)
+def _framing(options_json: str) -> Framing:
+    options = json.loads(options_json)
+    return Framing(mm_per_px=options.get("mm_per_px"), region=options.get("region"))

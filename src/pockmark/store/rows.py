@@ -53,11 +53,10 @@ _SUMMARISE = captures.update().where(captures.c.id == sa.bindparam("capture"))
 
 def load_photos(connection: sa.Connection, query: Any, **values: Any) -> list[Photo]:
     """Runs a query that is built on `PHOTOS`."""
-    photos = {row[0]: Photo(*row) for row in connection.execute(query, values)}
+    photos = {row[0]: Photo(*row) for row in connection.execute(query, values).all()}
     for ids in batches(photos):
-        for owner, id, version, options, joined, turn, retired, figures in connection.execute(
-            _SCANS, {"ids": ids}
-        ):
+        found = connection.execute(_SCANS, {"ids": ids}).all()
+        for owner, id, version, options, joined, turn, retired, figures in found:
             views, own = tuple(joined.split()), FIGURES.validate_json(figures)
             photos[owner].scans.append(Scan(id, version, options, views, turn, retired, own))
     for ids in batches([photo.id for photo in photos.values() if photo.revision]):

@@ -2,9 +2,10 @@
 
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from pockmark.assays import ASSAYS
+from pockmark.schema.limits import MAX_VIEWS
 from pockmark.schema.names import Name
 from pockmark.schema.result import Result
 from pockmark.store.capture import Capture
@@ -19,6 +20,8 @@ class Upload(BaseModel):
     capture: Capture
     name: Name
     result: Result | None
+    # If given, no photo follows: the result is of these together, which were sent before.
+    views: list[Capture] = Field(default_factory=list, max_length=MAX_VIEWS)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

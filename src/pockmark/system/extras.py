@@ -6,7 +6,7 @@ from pockmark.errors import UsageError
 
 DRONE_MODULES = ("pymavlink", "scipy", "shapefile")
 SERVICE_MODULES = ("cryptography", "fastapi", "psycopg", "uvicorn")
-WEB_MODULES = ("fastapi", "uvicorn", "jinja2", "leaflet", "statsmodels", "matplotlib", "shapefile")
+WEB_MODULES = ("fastapi", "uvicorn", "jinja2", "leaflet", "scipy", "matplotlib", "shapefile")
 
 
 def how_to_add(extra: str) -> str:

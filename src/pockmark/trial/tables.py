@@ -19,7 +19,7 @@ from pockmark.trial.observation import Observation
 from pockmark.trial.results import TrialResults
 
 if TYPE_CHECKING:
-    from pockmark.trial.ranking import Ranking
+    from pockmark.trial.statistics import Ranking
 
 RENDERED = "from a model that learned on rendered photos; not reviewed"
 

@@ -15,6 +15,8 @@ from pockmark.errors import UsageError
 from pockmark.schema.limits import MAX_MEGABYTES
 from pockmark.schema.manifest import NAME_PATTERN, first_problem
 from pockmark.store import upload
+from pockmark.store.capture import Capture
+from pockmark.store.photos import photo_by_id
 from pockmark.store.store import Store
 from pockmark.web.access import Guard
 from pockmark.web.error_handlers import explain_errors
@@ -65,12 +67,19 @@ def _commit(store: Store, client: str, body: bytes) -> bool:
         sent = upload.Upload.model_validate_json(line)
     except ValidationError as error:
         raise UsageError(first_problem(error)) from error
+    if sent.views and sent.result:
+        views = [_owned_by(client, view) for view in sent.views]
+        store.add_scan({photo_by_id(store, v.id).id: v.options for v in views}, sent.result)
+        return True
     if sent.capture.sha256 != (hashlib.sha256(photo).hexdigest() if photo else None):
         raise UsageError("the photo does not match its checksum")
-    # Rigs choose their names alone, and none may take the place of another's photo or flight.
-    own = {"source": f"{client}/{sent.capture.source}"}
-    own |= {"flight": f"{client}/{sent.capture.flight}"} if sent.capture.flight else {}
-    return store.commit(sent.capture.model_copy(update=own), sent.name, photo, sent.result)
+    return store.commit(_owned_by(client, sent.capture), sent.name, photo, sent.result)
+
+
+def _owned_by(client: str, capture: Capture) -> Capture:
+    """Rigs choose their names alone, and none may take the place of another's photo or flight."""
+    flight = capture.flight and f"{client}/{capture.flight}"
+    return capture.model_copy(update={"source": f"{client}/{capture.source}", "flight": flight})
 
 
 class _Rigs(prometheus.registry.Collector):

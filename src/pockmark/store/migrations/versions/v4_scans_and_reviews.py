@@ -21,6 +21,9 @@ down_revision = "3"
 # Any other error was the file's own.
 _MODEL_LIMITS = re.compile("tiles|too many|organs|does not know how large|views, over")
 _VIDEO = re.compile(r"\.(mp4|m4v|mov|avi|mkv|webm)$", re.IGNORECASE)
+_DROP_RESULT = sa.text(
+    "DELETE FROM results WHERE capture_id = :capture_id AND digest = :digest AND options = :options"
+)
 
 
 def upgrade() -> None:
@@ -71,6 +74,8 @@ def _move_results(connection: sa.Connection) -> None:
                 | {"figures": figures_json(result)}
             )
             results.append({"scan_id": own_id, "result": text})
+        # At once, so that the new rows take the old ones' space.
+        connection.execute(_DROP_RESULT, [row._asdict() for row in batch])
         if scans:
             connection.execute(tables.scans.insert(), scans)
             connection.execute(tables.scan_results.insert(), results)

@@ -239,6 +239,11 @@ def counts_in(store, *options):
     return {name: row["count"] for name, row in exported(store, *options).items()}
 
 
+def busiest_frame(store):
+    owners = flight_in(store).owners
+    return max(owners, key=lambda frame: sum(frame.photo.current_scan().figures.counts.values()))
+
+
 def test_a_frame_s_review_counts_each_mark_once_whatever_becomes_of_its_ground(aligned):
     def total():
         return sum(flight_in(aligned).survey.counts.values())
@@ -247,23 +252,27 @@ def test_a_frame_s_review_counts_each_mark_once_whatever_becomes_of_its_ground(a
         outline = (np.array(drawn["organs"][0]["outline"]) / 3).tolist()
         return {"organs": [{"outline": outline}], "marks": drawn["marks"][2:]}
 
-    before, (frame, neighbour, *_) = total(), flight_in(aligned).owners
+    before, frame = total(), busiest_frame(aligned)
+    others = [own for own in flight_in(aligned).owners if own.id != frame.id]
+    neighbour = max(others, key=lambda own: (own.cell & frame.cell.buffer(0.1)).area)
     with pages(aligned) as client:
         assert send_review(client, frame.id, moved).status_code == 200
         assert total() == before - 2
         succeed("name", aligned, neighbour.id, "--set-aside")
         succeed("map", aligned, "--model", CANOPY)
+        assert next(f for f in flight_in(aligned).owners if f.id == frame.id).cell != frame.cell
         assert (grown := total()) == pytest.approx(before, rel=0.04)
         assert send_review(client, frame.id, accepted=True).status_code == 200
         assert total() == grown
 
 
 def test_plots_follow_a_frame_that_is_set_aside_and_put_back(aligned):
-    before, owner = counts_in(aligned), max(flight_in(aligned).owners, key=lambda f: f.cell.area)
+    before, owner = counts_in(aligned), busiest_frame(aligned)
     succeed("name", aligned, owner.id, "--set-aside")
     without = counts_in(aligned)
     assert "" in without.values()
-    assert all(count in ("", before[name]) for name, count in without.items())
+    for name, count in without.items():  # a plot is complete with 98% of its ground
+        assert not count or 0.96 * int(before[name]) <= int(count) <= int(before[name])
     assert "frames have changed" in succeed("map", aligned).stderr
     succeed("name", aligned, owner.id, "--no-set-aside")
     assert counts_in(aligned) == before
@@ -293,7 +302,9 @@ def test_a_save_in_review_does_not_wait_for_a_survey(aligned):
         pages(aligned) as client,
         Flight.changing(flight.store, None),
     ):
-        saving = pool.submit(send_review, client, flight.owners[0].id, lambda _: {"marks": []})
+        saving = pool.submit(
+            send_review, client, busiest_frame(aligned).id, lambda _: {"marks": []}
+        )
         assert saving.result(timeout=30).status_code == 200
         assert sum(flight_in(aligned).survey.counts.values()) < sum(flight.survey.counts.values())
 

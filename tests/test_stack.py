@@ -186,7 +186,8 @@ def test_an_upload_is_checked_and_idempotent_and_cannot_speak_for_another_rig(st
         return stack.ask("PUT", "/rig/captures", stack.admin, body=body, headers=posing)
 
     assert [send(upload_of(b"photo")).status for _ in range(2)] == [201, 200]
-    assert [r["capture"]["source"] for r in stack.results() if r["source"] == ""] == ["admin/bench"]
+    sources = [r["capture"]["source"] for r in stack.results() if r["source"] == "p1 A.jpg"]
+    assert sources == ["admin/bench"]
     for body, words in (
         (upload_of(b"photo")[:-1], "checksum"),
         (upload_of(b"x").replace(b'"counts"', b'"count"'), "counts"),

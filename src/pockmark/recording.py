@@ -107,7 +107,10 @@ def join_views(
     if not assay_named(engine.info.assay).views:
         return None
     version, views = version_key(engine.info, confidence), list[Photo]()
-    for view in _views_of(store, photo_by_id(store, capture_id)):
+    every = _views_of(store, photo_by_id(store, capture_id))
+    if not any(scan.version == version for view in every for scan in view.scans):
+        return None  # the plot is another model's
+    for view in every:
         if _status(view, version) is None:
             scan_stored(store, engine, view, view.options_for(confidence))
             view = photo_by_id(store, view.id)

@@ -22,7 +22,7 @@ REPORT_EVERY_S = 15
 
 
 class Uplink:
-    """A `RemoteStore`. Sending a capture again changes nothing, so a lost answer only costs a retry."""
+    """A `RemoteStore`. Sending a capture again changes nothing, so a lost answer costs a retry."""
 
     def __init__(self, address: str, credentials: Credentials) -> None:
         credentials.headers()

@@ -132,10 +132,12 @@ def trial_names(store: Store) -> set[str | None]:
     return {row.trial for row in _fetch(store, sa.select(captures.c.trial).where(NAMED).distinct())}
 
 
-def sample_names(store: Store, trials: Collection[str | None] | None = None) -> set[SampleName]:
+def sample_names(
+    store: Store, trials: Collection[str | None] | None = None
+) -> Iterator[SampleName]:
     query = sa.select(*NAME[:3]).where(NAMED).distinct()
     query = query if trials is None else query.where(_is_in(captures.c.trial, trials))
-    return {SampleName._make(row) for row in _fetch(store, query)}
+    return map(SampleName._make, _fetch(store, query))
 
 
 def repeated_names(store: Store) -> set[SampleName]:

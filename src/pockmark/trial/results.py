@@ -148,7 +148,7 @@ class TrialResults:
         if self.sheet:
             places = self.sheet.trials[trial]
         else:
-            names = photos.sample_names(self.store, [trial or None])
+            names = set(photos.sample_names(self.store, [trial or None]))
             names |= {flown.sample_name for flown in flights.flown_plots(self.store, trial=trial)}
             places = sorted(names, key=lambda name: (name.replication or "", name.sample_key))
         for at in range(start, len(places), _CHUNK):

@@ -74,6 +74,10 @@ class Review:
     drawn: tuple
     accepted: bool
 
+    @property
+    def tag(self):
+        return "Accepted" if self.accepted else "Corrected" if self.start else "Begun"
+
 
 @dataclass
 class Photo:
@@ -201,6 +205,12 @@ class Bench(RuleBasedStateMachine):
         photo = self.photos.setdefault(path, Photo(path, FILES[path], *name))
         photo.id = next(r["capture"]["id"] for r in self.records() if r["source"] == path)
         photo.scanned(threshold, scale)
+
+    @rule(number=ANY_PHOTO, scales=st.lists(SCALE, min_size=1, max_size=3))
+    def scan_again(self, number, scales):
+        photo = some(self, number)
+        for scale in scales:
+            self.scan(photo.path, photo.shown_at(), scale)
 
     @rule(threshold=THRESHOLD)
     def rescan(self, threshold):
@@ -346,12 +356,13 @@ class Bench(RuleBasedStateMachine):
     @invariant()
     def each_photo_has_its_figure_on_every_page(self):
         kept = [photo for photo in self.photos.values() if not photo.aside]
-        cards = re.findall(
-            r'data-id="(\w+)".*?</span>(.*?)</h2>', self.client.get("/photos").text, re.DOTALL
-        )
-        assert {id: next(iter(re.findall("<b>(.*)</b>", text)), None) for id, text in cards} == {
+        text = self.client.get("/photos").text
+        cards = re.findall(r'data-id="(\w+)".*?</span>(.*?)</h2>', text, re.DOTALL)
+        assert {id: next(iter(re.findall("<b>(.*)</b>", card)), None) for id, card in cards} == {
             photo.id: self.figure(photo, self.chosen, THRESHOLDS[0]) for photo in kept
         }
+        tags = re.findall(">(Accepted|Corrected|Begun)</em>", text)
+        assert tags == [photo.review.tag for photo in reversed(kept) if photo.review]
         on_bench = re.findall('<p id="count">(.*)</p>', self.client.get("/").text)
         assert on_bench == [f for photo in kept[-1:] if (f := self.figure(photo, THRESHOLDS[0]))]
         exported = {
@@ -378,7 +389,16 @@ class Bench(RuleBasedStateMachine):
         if organ and (photo.review or self.start_of(photo)):
             assert sum(shown["counts"].values()) == len(places & ORGANS[organ][2])
 
-    @rule()
+    @invariant()
+    def each_photo_has_the_scale_of_its_last_scan(self):
+        options = [(r["source"], r["options"]) for r in self.records() if r["current"]]
+        assert {(path, own["confidence"]): own.get("mm_per_px") for path, own in options} == {
+            (photo.path, threshold): scale
+            for photo in self.photos.values()
+            for threshold, scale in photo.scales.items()
+        }
+
+    @invariant()
     def what_is_cached_equals_what_is_rebuilt(self):
         with self.store.database.writing() as connection:
             query = tables.captures.select().order_by(tables.captures.c.id)

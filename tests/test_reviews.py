@@ -142,6 +142,8 @@ def test_a_root_that_is_cut_off_has_no_value_until_a_person_vouches_for_it(store
     assert (plot(store)["status"], "cut off" in plot(store)["problem"]) == ("incomplete", True)
     succeed("name", store, "p1.jpg", "--vouch")
     assert (plot(store)["count"], "cut off" in plot(store)["problem"]) == ("2", True)
+    with pages(store) as client:
+        assert capture_id not in client.get("/photos?show=failed").text
     succeed("name", store, "p1.jpg", "--no-vouch")
     put(store, {"p1 (2).jpg": 81})
     assert plot(store)["count"] == "81"

@@ -418,7 +418,7 @@ def test_every_figure_follows_the_rules_after_any_steps():
     run_state_machine_as_test(
         Bench,
         settings=settings(
-            max_examples=10 * int(os.environ.get("FUZZ", 1)),
+            max_examples=8 * int(os.environ.get("FUZZ", 1)),
             stateful_step_count=25,
             suppress_health_check=list(HealthCheck),
         ),

@@ -18,6 +18,7 @@ from pockmark.labels.coco import COCO_FILE, as_coco
 from pockmark.labels.entries import Label
 from pockmark.pipeline.shape import Shape
 from pockmark.report.output import opened
+from pockmark.report.picture import shape_of
 from pockmark.store.records import Photo
 from pockmark.store.results import Listed, list_results
 from pockmark.store.store import Store
@@ -98,12 +99,12 @@ class TrainingSet:
             yield "scores.csv", "".join(["photo,plot,score\n", *scores]).encode()
 
     def _labels(self, listed: Listed) -> list[Label]:
-        drawn, size_wh = Annotation.of(listed.result), listed.result.size_wh
-        organs = [organ for organ in drawn.organs if not organ.is_whole(size_wh)]
+        result = listed.result
+        organs = [own for own in Annotation.of(result).organs if not own.is_whole(result.size_wh)]
         kind: Any = "outline" if self.assay.outlines_marks else "box"
         return [
             *(Label(ORGAN, "outline", Shape(np.array(organ.outline))) for organ in organs),
-            *(Label(mark.name, kind, Shape(np.array(mark.outline))) for mark in drawn.marks),
+            *(Label(mark.name, kind, shape_of(mark)) for mark in result.marks),
         ]
 
     def _yolo_rows(self, listed: Listed) -> str:

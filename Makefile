@@ -9,7 +9,7 @@ KIT ?= annotated-types ml-dtypes onnx onnx2torch opencv-python-headless pillow-h
 	protobuf pydantic shapely simplejpeg typing-inspection
 GPU_PYTHON ?= $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
 
-.PHONY: setup demo lint test bench installs gpu-kit gpu-check gpu-rehearsal
+.PHONY: setup demo lint test bench bundle installs gpu-kit gpu-check gpu-rehearsal
 
 setup: .venv/.ready
 
@@ -47,7 +47,11 @@ test: setup
 
 ONLY ?= table jobs speed
 bench: setup .venv-sahi/.ready
-	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ONLY)
+	PYTHONPATH=tests:build $(BIN)/python benchmarks/run.py $(ONLY)
+
+# Trains shipped bundles anew, into runs/recipes.
+bundle: setup
+	PYTHONPATH=build $(BIN)/python -m recipes $(NAME)
 
 installs: setup
 	$(BIN)/python tests/installs.py $(WHICH)

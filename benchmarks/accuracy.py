@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 import pockmark
-from common import LEAF, WEEVIL, real, rendered, row
+from common import WEEVIL, rendered, row
 from pockmark.evaluation.scores import score_photos
 from pockmark.inputs.bundle import load_bundle
 from pockmark.labels.labelset import LabelledPhoto
@@ -37,12 +37,6 @@ def _compare(name: str, counted: np.ndarray, expected: np.ndarray) -> None:
     )
 
 
-def leaves() -> None:
-    """leaf-spot on the 50 held-out real leaves"""
-    photos = labels_in(real("coffee-leaves"), "lesions").photos
-    _scores(LEAF, [photo for photo in photos if photo.part == "val"])
-
-
 def roots() -> None:
     """weevil-synthetic on 60 rendered roots, each section at 6 MP"""
     photos = labels_in(rendered("sections", 60, 6)).photos
@@ -50,10 +44,6 @@ def roots() -> None:
     true, counted = _totals(photos)
     _compare("roots, summed over their sections", counted, true)
     _compare("those with 40 holes or more", counted[true >= 40], true[true >= 40])
-    results = pockmark.scan(real("tubers"), model=WEEVIL)
-    organs = [organ for result in results for organ in result["organs"]]
-    marks = sum(len(result["marks"]) for result in results)
-    row("real potatoes, which have no weevil holes", f"{marks} marks on {len(organs)} tubers")
 
 
 def cameras() -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from common import seconds
 from pockmark.inputs.bundle import load_bundle
-from pockmark.pipeline.observe import Networks
+from pockmark.pipeline.interfaces import Networks
 from pockmark.runtimes.decode import open_photo
 from pockmark.scanner.engine import cpu_engine
 from pockmark.system.cores import usable_cores

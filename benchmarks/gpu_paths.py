@@ -67,7 +67,7 @@ class Check:
             return cpu_engine(bundle, reference=True)
         import torch
 
-        from pockmark.pipeline.observe import Networks
+        from pockmark.pipeline.interfaces import Networks
         from pockmark.runtimes.torch_network import TorchNetwork
 
         def network(role):

@@ -9,6 +9,7 @@ import jobs
 import learning
 import limits
 import rankings
+import real_photos
 import speed
 import streaming
 import table
@@ -28,7 +29,9 @@ BENCHMARKS = {
     "memory": speed.memory,
     "runtimes": speed.runtimes,
     "stages": speed.stages,
-    "leaves": accuracy.leaves,
+    "real": real_photos.real,
+    "spoiled": real_photos.spoiled,
+    "subjects": real_photos.wrong_subjects,
     "roots": accuracy.roots,
     "cameras": accuracy.cameras,
     "few": learning.few_leaves,

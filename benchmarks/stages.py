@@ -7,17 +7,17 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from unittest.mock import patch
 
-from pockmark.pipeline.observe import Networks
+from pockmark.pipeline.interfaces import Networks
 from pockmark.runtimes.local import LocalEngine, Observer
 from pockmark.schema.manifest import Manifest
 from pockmark.schema.options import Options
 
 _ON_THE_HOST = {
     "pockmark.pipeline.observe.find_organs": "outline organs",
-    "pockmark.pipeline.observe.measure_blur": "judge sharpness",
-    "pockmark.pipeline.observe.plan_tiles": "plan tiles",
+    "pockmark.pipeline.observe.conditions": "judge the photo",
+    "pockmark.pipeline.search.plan_tiles": "plan tiles",
     "pockmark.pipeline.detect.tile_views": "mask tiles",
-    "pockmark.pipeline.observe.detect": "sift detections",
+    "pockmark.pipeline.search.detect": "sift detections",
     "pockmark.assays.conclude.merge": "merge",
     "pockmark.runtimes.local.conclude": "measure",
 }

@@ -18,6 +18,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from pockmark.assays import assay_named
 from pockmark.cli import main
 from pockmark.inputs.bundle import SHIPPED
 from pockmark.labels.read import Reading, read_labels
@@ -25,6 +26,7 @@ from pockmark.render.dataset import encode
 from pockmark.render.leaf import photograph_leaf
 from pockmark.render.root import grow_root
 from pockmark.render.scene import photograph_root, photograph_tray
+from pockmark.schema.manifest import PLAIN_LIMITS
 
 LEAF, WEEVIL = "leaf-spot", "weevil-synthetic"
 ROOT = Path(__file__).parents[1]
@@ -87,7 +89,7 @@ def saved(rgb, format="JPEG", orientation=1, **options):
 
 
 def labels_in(folder, assay="holes", **reading):
-    return read_labels([folder], Reading(assay, **reading))
+    return read_labels([folder], Reading(assay_named(assay), **reading))
 
 
 def total(result):
@@ -105,6 +107,7 @@ def edited_bundle(folder, edit, start=WEEVIL):
 
 def unlimited(manifest):
     manifest["working_scale"]["max_enlargement"] = manifest["max_blur_px"] = 1000
+    manifest["max_faults"] = dict.fromkeys(PLAIN_LIMITS, 1000)
 
 
 def in_fp32(manifest):

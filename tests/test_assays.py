@@ -14,7 +14,7 @@ from pockmark.assays.annotation import Annotation
 from pockmark.assays.figures import Part
 from pockmark.assays.sections import SectionPlan
 from pockmark.assays.tracing import outline_mask
-from pockmark.schema import manifest
+from pockmark.cli.options import AssayName
 from pockmark.schema.options import Options
 from pockmark.schema.result import ModelInfo, corners_of
 from support import leaf_photo, root_photo
@@ -42,8 +42,8 @@ def again(result, drawn):
     return ASSAYS[result.model.assay].measure(drawn, result.model, result.size_wh)
 
 
-def test_a_bundle_may_name_every_assay_and_no_other():
-    assert set(get_args(manifest.Assay)) == set(ASSAYS)
+def test_a_command_may_name_every_assay_and_no_other():
+    assert set(get_args(AssayName)) == set(ASSAYS)
 
 
 def test_a_scan_s_outlines_give_its_figures_again(leaf, weevil):

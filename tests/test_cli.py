@@ -149,7 +149,7 @@ def test_wrong_calls_get_one_line(photos, tmp_path):
         (lambda b: (b / "manifest.json").write_text("[]"), "damaged bundle"),
         (lambda b: edit(b, overlap_px=300), "overlap_px"),
         (lambda b: edit(b, name="../up"), "name"),
-        (lambda b: edit(b, format_version=2), "upgrade pockmark"),
+        (lambda b: edit(b, format_version=3), "upgrade pockmark"),
         (lambda b: edit(b, assay="lesions"), "outlines"),
         (lambda b: edit(b, classes=["fecal"]), "classes"),
     ],

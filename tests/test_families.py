@@ -11,8 +11,8 @@ from pockmark.gpu.agreement import output_faults, probe_images, result_faults
 from pockmark.gpu.engines import engine_plans
 from pockmark.gpu.tensorrt import build_plan
 from pockmark.inputs.bundle import load_bundle
+from pockmark.pipeline.interfaces import Networks
 from pockmark.pipeline.masks import decode_mask
-from pockmark.pipeline.observe import Networks
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.local import LocalEngine, Observer
 from pockmark.runtimes.openvino_runtime import load_network
@@ -22,8 +22,15 @@ from pockmark.server.repository import Target, inner_name, write_repository
 from support import LEAF, WEEVIL, edited_bundle, in_fp32, leaf_photo, need, root_photo, succeed
 from test_train import write_leaves
 
-BOXES = ["yolo12n", "yolo11s", "yolov8n", "rtdetr-l", "faster-rcnn", "retinanet"]
-OUTLINES = ["yolo12n-seg", "yolo11n-seg", "yolov8n-seg", "mask-rcnn"]
+BOXES = ["yolo12n", "yolo11s", "yolov8n", "rtdetr-l", "faster-rcnn", "retinanet", "mobilenet"]
+OUTLINES = [
+    "yolo12n-seg",
+    "yolo11n-seg",
+    "yolov8n-seg",
+    "mask-rcnn",
+    "mobilenet-seg",
+    "mobilenet-map",
+]
 
 
 @pytest.fixture
@@ -56,7 +63,7 @@ def test_a_family(network, learners, rendered, tmp_path, caplog):
     import torch
 
     from pockmark.server.launch import serving
-    from pockmark.training.networks import Job, new_learner
+    from pockmark.training.networks import Job, Start, new_learner
 
     if outlines := network in OUTLINES:
         data = [write_leaves(tmp_path / "leaves"), "--assay", "lesions", "--from", LEAF]
@@ -91,7 +98,15 @@ def test_a_family(network, learners, rendered, tmp_path, caplog):
             == []
         )
 
-    job = Job("detector", network, len(bundle.manifest.classes), 384, 0, 0, bundle)
+    job = Job(
+        "detector",
+        network,
+        len(bundle.manifest.classes),
+        384,
+        0,
+        None,
+        Start.of(bundle, "detector"),
+    )
     resumed, _ = new_learner(job, torch.from_numpy(images))
     assert list(output_faults(served, by_its_library(images, resumed), "fp32")) == []
     if "trimmed" not in network:  # the shipped networks' engines have their own tests

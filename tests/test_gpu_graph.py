@@ -21,6 +21,7 @@ from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.openvino_runtime import load_network
 from pockmark.scanner.engine import cpu_engine
 from pockmark.schema.limits import MAX_BATCH
+from pockmark.schema.manifest import draws_a_map
 from pockmark.schema.options import Options
 from pockmark.server.repository import Target, inner_name, write_repository
 from support import (
@@ -224,7 +225,9 @@ def simulated(onnx_bytes, precision):
     return lambda images: dict(zip(names, session.run(names, {"images": images}), strict=True))
 
 
-@pytest.mark.parametrize(("model", "role"), NETWORKS)
+@pytest.mark.parametrize(
+    ("model", "role"), [*NETWORKS, ("leaf-eaten", "segmenter"), ("leaf-eaten", "detector")]
+)
 def test_the_pytorch_networks_never_read_back_from_their_device(model, role):
     """A meta tensor has no values, so any read, which would bar a CUDA graph, raises."""
     need("onnx2torch")
@@ -235,8 +238,9 @@ def test_the_pytorch_networks_never_read_back_from_their_device(model, role):
     bundle = load_bundle(model)
     forward, _ = convert(with_precision(bundle.onnx(role), "fp16"), torch.device("meta"))
     side = bundle.spec(role).side_px
-    detections, *_ = forward(torch.zeros(3, side, side, 3, dtype=torch.uint8, device="meta"))
-    assert (detections.shape[:2], detections.dtype) == ((3, 512), torch.float32)
+    first, *_ = forward(torch.zeros(3, side, side, 3, dtype=torch.uint8, device="meta"))
+    rows = 1 if draws_a_map(bundle.spec(role).architecture) else 512
+    assert (first.shape[:2], first.dtype) == ((3, rows), torch.float32)
 
 
 @pytest.mark.parametrize("model", [LEAF, WEEVIL])

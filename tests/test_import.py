@@ -13,11 +13,13 @@ def weights_of(model, path):
     need("ultralytics")
     import torch
 
-    from pockmark.training.networks import Job, new_learner
+    from pockmark.training.networks import Job, Start, new_learner
 
     bundle = load_bundle(model)
     spec, images = bundle.spec("detector"), torch.from_numpy(probe_images("detector", 384, 2))
-    job = Job("detector", spec.architecture, spec.class_count, 384, 0, 0, bundle)
+    job = Job(
+        "detector", spec.architecture, spec.class_count, 384, 0, None, Start.of(bundle, "detector")
+    )
     network = new_learner(job, images)[0].network
     network.names, network.args = dict(enumerate(bundle.manifest.classes)), {}
     torch.save({"model": network, "train_args": {"imgsz": 384}}, path)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pockmark.assays.conclude import conclude
 from pockmark.errors import PhotoError
-from pockmark.pipeline.detect import Detections, detect
+from pockmark.pipeline.detect import Detections, detect, detect_by_map
 from pockmark.pipeline.merge import merge
 from pockmark.pipeline.observe import Observation
 from pockmark.pipeline.shape import Shape
@@ -39,15 +39,21 @@ def ideal_detector(top_k=64, outlines=False):
     return network
 
 
+def ideal_map(tiles):
+    shares = tiles[..., 0].reshape(-1, 1, 192, 2, 192, 2).mean(axis=(3, 5), dtype=np.float32)
+    return {"chances": shares / 255}
+
+
 def scan(boxes, organs=(WHOLE,), side=SIDE, assay="holes", top_k=64):
     rgb = np.zeros((side, side, 3), np.uint8)
     for x0, y0, x1, y1 in boxes:
         rgb[y0:y1, x0:x1] = 255
     organs, sizes = list(organs), {"tile_px": TILE, "overlap_px": OVERLAP}
     network = ideal_detector(top_k, outlines=assay == "lesions")
-    found, tiles = detect(
+    by_map = assay == "defoliation"
+    found, tiles = (detect_by_map if by_map else detect)(
         ArrayPixels(rgb),
-        network,
+        ideal_map if by_map else network,
         plan_tiles(organs, **sizes),
         organs,
         scale=1,
@@ -181,3 +187,25 @@ def test_an_outline_that_moves_a_little_gives_tiles_on_the_same_grid():
         for x in range(20)
     ]
     assert not any((plan.window % 16).any() for plan in plans)
+
+
+@given(x=st.integers(2, 300), y=st.integers(2, 300), half_side=st.integers(4, 200))
+def test_a_map_gives_one_mark_of_its_true_area_wherever_the_seams_are(x, y, half_side):
+    box = [2 * x, 2 * y, 2 * (x + half_side), 2 * (y + half_side)]
+    result = scan([box], assay="defoliation")
+    assert [mark["xyxy"] for mark in result["marks"]] == [box]
+    true_pct = 100 * (2 * half_side / SIDE) ** 2
+    assert result["eaten_pct"] == pytest.approx(true_pct, rel=0.01, abs=0.001)
+
+
+def test_tissue_within_a_ring_of_bites_is_not_eaten():
+    ring = [(200, 200, 800, 240), (200, 760, 800, 800), (200, 200, 240, 800), (760, 200, 800, 800)]
+    result = scan(ring, assay="defoliation")
+    assert result["counts"] == {"mark": 1}
+    assert result["eaten_pct"] == pytest.approx(100 * (600**2 - 520**2) / SIDE**2, rel=0.01)
+
+
+def test_a_map_keeps_each_organs_marks_apart():
+    organs = [Shape.of_box([0, 0, 400, SIDE]), Shape.of_box([600, 0, SIDE, SIDE])]
+    result = scan([(700, 100, 800, 200)], organs, assay="defoliation")
+    assert [organ["eaten_pct"] > 0 for organ in result["organs"]] == [False, True]

@@ -49,7 +49,7 @@ def test_a_rare_class_is_oversampled_and_some_tiles_are_clean(tmp_path):
     whole, mark = Shape.of_box([0, 0, 600, 600]), Shape.of_box([290, 290, 310, 310])
     file = save_patch(tmp_path, np.full((600, 600, 3), 99, np.uint8), []).file
     patches = [Patch(file, [whole], [mark], [int(n == 0)]) for n in range(50)]
-    examples, rng = TileExamples(patches, outlines=False), np.random.default_rng(0)
+    examples, rng = TileExamples(patches, "boxes", 2), np.random.default_rng(0)
     seen = Counter(tuple(examples(rng, 128).classes) for _ in range(400))
     assert seen[1,] / seen[0,] > 5 / 49
     assert 0.2 < seen[()] / 400 < 0.6
@@ -71,12 +71,14 @@ def test_training_can_go_on_from_a_shipped_network(model, role, tmp_path):
     import torch
 
     from pockmark.training.export import export
-    from pockmark.training.networks import Job, new_learner
+    from pockmark.training.networks import Job, Start, new_learner
 
     bundle = load_bundle(model)
     spec = bundle.spec(role)
     images = probe_images(role, spec.side_px, 4)
-    job = Job(role, spec.architecture, spec.class_count, spec.side_px, 0, 0, bundle)
+    job = Job(
+        role, spec.architecture, spec.class_count, spec.side_px, 0, None, Start.of(bundle, role)
+    )
     again = export(new_learner(job, torch.from_numpy(images))[0], images, tmp_path / "again.onnx")
     expected = load_network(bundle, role, reference=True)(images)
     assert list(network_faults(again, images, expected, "fp32")) == []

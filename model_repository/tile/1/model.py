@@ -3,8 +3,7 @@
 import json
 from typing import Any
 
-from pockmark.pipeline.interfaces import Array
-from pockmark.pipeline.observe import Networks
+from pockmark.pipeline.interfaces import Array, Networks
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.local import Observer
 from pockmark.schema.limits import MAX_BATCH

@@ -2,6 +2,7 @@
 
 from pockmark.assays.assay import Assay
 from pockmark.assays.canopy import Canopy
+from pockmark.assays.defoliation import Defoliation
 from pockmark.assays.holes import Holes
 from pockmark.assays.lesions import Lesions
 from pockmark.assays.plot_score import PlotScore
@@ -10,7 +11,7 @@ from pockmark.schema.result import ModelInfo, Result, Status
 
 __all__ = ["ASSAYS", "Assay", "assay_named", "headline", "unmeasured"]
 
-ASSAYS = {assay.name: assay for assay in (Holes(), Lesions(), Canopy(), PlotScore())}
+ASSAYS = {assay.name: assay for assay in (Holes(), Lesions(), Defoliation(), Canopy(), PlotScore())}
 
 
 def assay_named(name: str) -> Assay:

@@ -20,6 +20,7 @@ class AreaShare(Assay):
     organ_noun = "leaf"
     outlines_marks = True
     needs_outline = True
+    default_network = "mobilenet-map"
 
     def place_marks(self, drawn: Annotation, regions: list[Any]) -> tuple[list[Mark], list[float]]:
         """A mark belongs to the organ that has most of it. Only its part on an organ is damage."""

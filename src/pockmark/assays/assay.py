@@ -44,6 +44,14 @@ class Assay:
     needs_outline = False  # or else a person may leave the whole photo as the organ
     views: tuple[str, ...] = ()  # the usual ones, if a plot's photos are scanned together
 
+    # How it is learned.
+    default_network = "yolo12n-trimmed"
+    shipped_bundle: str | None = None  # which lends its networks as a start
+    mark_px = 24  # the usual mark's longer side, at the scale that suits it
+    unnamed_class = "mark"
+    scored_trait = "count"  # its name in an evaluation
+    marks_show_ground = False
+
     # Measuring a photo
 
     def measure(self, drawn: Annotation, model: ModelInfo, size_wh: tuple[int, int]) -> Result:
@@ -123,6 +131,10 @@ class Assay:
 
     def share_pct(self, result: Result) -> float | None:
         return None
+
+    def percentage(self, result: Result) -> float | None:
+        """Returns its figure if that is a share, of an area or of the marks."""
+        return self.share_pct(result)
 
     def cut(self, result: Result) -> Cut | None:
         """A count is low if any part of an organ is out of view."""

@@ -14,7 +14,15 @@ class Canopy(Assay):
     traits = ("damaged_pct", "count")
     columns = (Column("damaged_pct", "damaged %", ".1f"),)
     organ_noun = None
-    rendered_things = "leaves"
+    rendered_things = "canopies"
+    default_network = "mobilenet"
+    mark_px = 68  # a leaf must show how much of it is eaten
+    unnamed_class = "leaf"
+    scored_trait = "damaged"
+    shipped_bundle = "canopy-synthetic"
+
+    def percentage(self, result: Result) -> float | None:
+        return result.damaged_pct
 
     def values(self, counts: dict[str, int], marked_px: float, area_px: float) -> dict[str, Any]:
         return {"damaged_pct": damaged_pct(counts)}

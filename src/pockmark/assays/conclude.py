@@ -32,6 +32,7 @@ def conclude(seen: Seen, model: ModelInfo) -> Result:
     else:
         drawn = _annotation(seen, model.classes, outlined=assay.outlines_marks)
         result = assay.measure(drawn, model, seen.size_wh).but(tiles=len(seen.tiles))
+    result = result.but(**{key: value for key, value in seen.remarks if value})
     return result if seen.qr is None else result.but(**read_codes(seen.qr))
 
 

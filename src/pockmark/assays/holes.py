@@ -9,3 +9,5 @@ class Holes(Assay):
     usual_classes = ("fecal", "no_fecal")
     sections = SectionPlan(("A", "B", "C"), ("D",))
     rendered_things = "holes"
+    unnamed_class = "hole"
+    shipped_bundle = "weevil-synthetic"

@@ -17,6 +17,9 @@ class Lesions(AreaShare):
     columns = (Column("severity_pct", "severity %", ".2f"), Column("level", "level"))
     mark_noun = "lesion"
     rendered_things = "lesions"
+    unnamed_class = "lesion"
+    scored_trait = "severity"
+    shipped_bundle = "leaf-spot"
 
     def values(self, counts: dict[str, int], marked_px: float, area_px: float) -> dict[str, Any]:
         values = super().values(counts, marked_px, area_px)

@@ -16,6 +16,9 @@ class PlotScore(Assay):
     traits = ("score", "score_probability")
     rendered_things = "plots"
     has_marks = False
+    default_network = "resnet50-two-view"
+    scored_trait = "score"
+    shipped_bundle = "weevil-synthetic"
     views = ("TOP", "BOTTOM")
 
     def measure(self, drawn: Annotation, model: ModelInfo, size_wh: tuple[int, int]) -> Result:

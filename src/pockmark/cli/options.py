@@ -23,7 +23,10 @@ def listed(*texts: str | None) -> list[str]:
 
 ANY_CASE = Parameter(converter=_any_case)
 
-_MODEL = "leaf-spot, weevil-synthetic, canopy-synthetic, or a bundle's folder."
+# Listed here too, since `--help` must not wait for the assays to load.
+AssayName = Literal["holes", "lesions", "defoliation", "canopy", "plot-score"]
+
+_MODEL = "leaf-spot, leaf-eaten, weevil-synthetic, canopy-synthetic, or a bundle's folder."
 Model = Annotated[str, Parameter(help=_MODEL)]
 Models = Annotated[tuple[str, ...], Parameter(help=f"{_MODEL} Repeatable.")]
 Server = Annotated[

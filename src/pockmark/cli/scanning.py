@@ -28,6 +28,7 @@ def scan(
     region: Annotated[
         tuple[float, float, float, float] | None, Parameter(metavar="LEFT TOP RIGHT BOTTOM")
     ] = None,
+    anyway: bool = False,
     out: Path | None = None,
     store: Path | None = None,
     jsonl: Jsonl = False,
@@ -38,6 +39,7 @@ def scan(
         paths: Photos, or folders to search.
         mm_per_px: The photos' scale. Without it, scale is judged by organ size.
         region: Count only within these pixels.
+        anyway: Measure photos that would be retakes, and say why they would.
         out: Write CSV, JSON Lines and marked photos into this folder.
         store: Keep the photos and their results in this store.
     """
@@ -48,7 +50,7 @@ def scan(
         raise UsageError(f"--out needs a folder, and {out} is a file")
     with ExitStack() as held:
         scanner = held.enter_context(
-            Scanner(model, mm_per_px=mm_per_px, region=region, **vars(how))
+            Scanner(model, mm_per_px=mm_per_px, region=region, anyway=anyway, **vars(how))
         )
         if not (files := scanner.find(paths)):
             raise UsageError(f"no JPEG, PNG, TIFF, WebP or HEIC photos in {', '.join(paths)}")

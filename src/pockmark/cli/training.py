@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 from pockmark.cli import FAILED, OK, say
-from pockmark.cli.options import ANY_CASE, Jsonl, Model, Scale, between, listed
+from pockmark.cli.options import ANY_CASE, AssayName, Jsonl, Model, Scale, between, listed
 from pockmark.cli.progress import stages
 from pockmark.errors import UsageError
-from pockmark.schema.manifest import Assay
 from pockmark.system.extras import require
 from pockmark.system.text import printable
 
@@ -48,17 +47,18 @@ class LabelOptions:
     mm_per_px: Scale = None
     "The photos' scale, which a bundle needs for flights. The default is from a drone's EXIF."
 
-    def reading(self, assay: Assay, classes: Sequence[str]) -> "Reading":
+    def reading(self, assay: str, classes: Sequence[str]) -> "Reading":
+        from pockmark.assays import assay_named
         from pockmark.labels.read import Reading
 
         given = self.organ_class, self.point_pad, self.sheet, self.mm_per_px
-        return Reading(assay, self.format, classes, *given)
+        return Reading(assay_named(assay), self.format, classes, *given)
 
 
 @Parameter(name="*")
 @dataclass(frozen=True)
 class NewBundle:
-    assay: Annotated[Assay, ANY_CASE]
+    assay: Annotated[AssayName, ANY_CASE]
     out: Path | None = None
     "The new bundle's folder, which also names it."
     overwrite: bool = False

@@ -8,9 +8,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from pockmark.cli import say
-from pockmark.cli.options import Port, Samples, Server, StoreFolder, listed
+from pockmark.cli.options import AssayName, Port, Samples, Server, StoreFolder, listed
 from pockmark.errors import UsageError
-from pockmark.schema.manifest import Assay
 from pockmark.system.extras import WEB_MODULES, require
 from pockmark.system.ports import listen
 
@@ -25,7 +24,7 @@ def web(
     server: Server = None,
     watch: Path | None = None,
     sheet: Samples = Samples(),
-    assay: Assay | None = None,
+    assay: AssayName | None = None,
     classes: str | None = None,
     host: Host = "127.0.0.1",
     port: Port = 8000,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pockmark.assays import assay_named
 from pockmark.assays.canopy import damaged_pct
 from pockmark.assays.conclude import conclude
 from pockmark.evaluation.matching import Matches, match
@@ -51,13 +52,10 @@ class Judged:
 
 
 def trait_name(manifest: Manifest) -> str:
-    has_share = damaged_pct(dict.fromkeys(manifest.classes, 1)) is not None
-    names = {
-        "lesions": "severity",
-        "plot-score": "score",
-        "canopy": "damaged" if has_share else "count",
-    }
-    return names.get(manifest.assay, "count")
+    assay = assay_named(manifest.assay)
+    # A canopy whose classes lack `healthy` has only a count.
+    is_counted = assay.trait_names(manifest.classes)[0] == "count"
+    return "count" if is_counted else assay.scored_trait
 
 
 class Judge:
@@ -94,7 +92,7 @@ class Judge:
                 if c >= manifest.least_confidence and manifest.detector
             },
         )
-        if manifest.assay == "lesions":
+        if manifest.gives_a_share:
             return replace(judged, pixels=_lesion_pixels(photo, result))
         if manifest.scorer:
             alone = [self._engine(one, Options()) for one in encoded] if views[1:] else [result]
@@ -119,11 +117,10 @@ class Judge:
         hits = int(match(photo, result.marks, self._manifest.classes).hit[:, 0].sum())
         measured = {
             "count": len(result.marks) if result.status == "ok" else None,
-            "severity": result.severity_pct,
-            "damaged": result.damaged_pct,
             "score": result.score,
         }
-        return Tally(hits, len(result.marks), measured[self._trait])
+        share = assay_named(result.model.assay).percentage(result)
+        return Tally(hits, len(result.marks), measured.get(self._trait, share))
 
     def _true(self, photo: LabelledPhoto, result: Result) -> float | None:
         classes = self._manifest.classes

@@ -18,6 +18,7 @@ from pockmark.report.picture import WHITE, Drawing
 _TRAITS = {
     "count": "count",
     "severity": "severity, %",
+    "eaten": "eaten share, %",
     "damaged": "damaged share, %",
     "score": "score",
 }

@@ -16,6 +16,7 @@ from pockmark.schema.manifest import Manifest
 _TRAITS = {
     "count": ("Count", "marks a photo"),
     "severity": ("Severity", "points"),
+    "eaten": ("Eaten share", "points"),
     "damaged": ("Damaged share", "points"),
     "score": ("Score", "points"),
 }
@@ -25,8 +26,8 @@ SCORE_NAMES = {
     "map50_at_threshold": "Box mAP50, over the counted marks only",
     "precision": "Precision",
     "recall": "Recall",
-    "pixel_iou": "Lesion pixel IoU",
-    "pixel_f1": "Lesion pixel F1",
+    "pixel_iou": "Marked pixel IoU",
+    "pixel_f1": "Marked pixel F1",
     "accuracy": "Accuracy",
     "accuracy_one_view": "Accuracy from one view",
     "counted_share": "Share of photos that got a result",

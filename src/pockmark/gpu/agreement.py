@@ -85,6 +85,11 @@ def _errors(
     logit = partial(_logit, faintest=faintest)
     if "probabilities" in expected:
         return abs(logit(got["probabilities"]) - logit(expected["probabilities"])).max(), 0, 0
+    if "chances" in expected:
+        ours, theirs = logit(got["chances"]).ravel(), logit(expected["chances"]).ravel()
+        strongest_cells = np.argsort(-theirs)[: len(theirs) // 100]
+        share_error = abs(got["chances"] - expected["chances"]).mean()
+        return float(np.median(abs(ours - theirs)[strongest_cells])), 0, float(share_error)
     strongest, rows = expected["detections"][:_STRONGEST, None], got["detections"][None]
     logit_error = abs(logit(rows[..., 4]) - logit(strongest[..., 4]))
     box_error = abs(rows[..., :4] - strongest[..., :4]).max(axis=2)

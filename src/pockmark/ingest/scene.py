@@ -10,8 +10,8 @@ from pockmark.errors import PhotoError, UsageError
 from pockmark.ingest.stillness import detail_of
 from pockmark.inputs.bundle import Bundle
 from pockmark.pipeline import affine
-from pockmark.pipeline.interfaces import Array, Views
-from pockmark.pipeline.observe import Networks, organs_of, too_blurred, working_scale
+from pockmark.pipeline.interfaces import Array, Networks, Views
+from pockmark.pipeline.observe import conditions_at, organs_of, working_scale
 from pockmark.pipeline.qr import read_qr_codes
 from pockmark.pipeline.shape import Shape
 from pockmark.runtimes.cpu_pixels import ArrayPixels
@@ -44,7 +44,9 @@ class Inspector:
         except PhotoError:  # too many to count, which its result will say
             organs = [Shape.of_box(np.array([0.1, 0.1, 0.9, 0.9]) * np.tile(pixels.size_wh, 2))]
         scale = working_scale(organs, manifest, Options()) if organs else 1
-        return Scene(pixels, organs, bool(organs and too_blurred(pixels, organs, scale, manifest)))
+        judged = conditions_at(pixels, organs, scale, manifest) if organs else []
+        is_blurred = any(organ.measures["blurred"] > manifest.max_blur_px for organ in judged)
+        return Scene(pixels, organs, is_blurred)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from pockmark.assays import assay_named
+from pockmark.assays import ASSAYS, assay_named
 from pockmark.errors import BundleError, too_new
 from pockmark.schema.manifest import FORMAT_VERSION, Manifest, NetworkSpec, Role, first_problem
 from pockmark.schema.result import ModelInfo
@@ -108,12 +108,27 @@ def load_bundle(model: str | os.PathLike[str]) -> Bundle:
         manifest = Manifest.model_validate(fields)
     except ValidationError as error:
         raise BundleError(f"damaged bundle: {path}: {first_problem(error)}") from error
+    if misfit := _misfit(manifest):
+        raise BundleError(f"damaged bundle: {path}: {misfit}")
     # Of the fields as written, so that neither line endings nor a later default can change it.
     digest = hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
     bundle = Bundle(folder, manifest, digest)
     for role in bundle.roles:
         bundle.onnx(role)
     return bundle
+
+
+def _misfit(manifest: Manifest) -> str | None:
+    """Why a manifest's networks cannot do its assay."""
+    if manifest.assay not in ASSAYS:
+        return f"assay: {manifest.assay!r} is not one of {', '.join(ASSAYS)}"
+    assay = ASSAYS[manifest.assay]
+    if assay.has_marks != (manifest.main_role == "detector"):
+        return f"the {assay.name} assay needs a {'detector' if assay.has_marks else 'scorer'}"
+    if assay.outlines_marks != manifest.gives_a_share:
+        form = "outlines" if assay.outlines_marks else "boxes"
+        return f"the {assay.name} assay needs a detector of {form}"
+    return None
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

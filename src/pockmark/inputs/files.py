@@ -23,7 +23,12 @@ DRAWN_SUFFIX = ".marks.jpg"
 # A folder with one of these in it is a store, whose photos have been counted.
 STORE_FILE, DATABASE_URL_FILE = STORE_FILES = ("pockmark.sqlite", "pockmark.postgres")
 
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+# Recycle bins, snapshots and thumbnails: of macOS, Windows, Synology, QNAP, Samba and NetApp.
+_SYSTEM_FOLDER = re.compile(
+    r"__MACOSX|System Volume Information|RECYCLER|lost\+found|Network Trash Folder"
+    r"|[#@$~](?:recycle(?:\.bin|bin)?|(?:recently-|share)?snap(?:shots?)?|eaDir|__thumb|GMT-.*)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,11 @@ def walk_photos(
             continue
         for entry in entries:
             name = entry.name
-            if name.startswith(".") or name in _SYSTEM_FOLDERS or name.endswith(DRAWN_SUFFIX):
+            if (
+                name.startswith(".")
+                or _SYSTEM_FOLDER.fullmatch(name)
+                or name.endswith(DRAWN_SUFFIX)
+            ):
                 continue
             if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
                 # Links go last, so that a folder is known by its own name.

@@ -6,15 +6,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from pockmark.assays import Assay
 from pockmark.labels.entries import Label
-from pockmark.schema.manifest import USUAL_CLASSES, Assay
 
 ORGAN = "organ"
 
 _ORGAN_NAMES = re.compile(
     r"(?:organ|root|tuber|leaf|section(?:_[a-d])?|region|roi|(?:sweet_?)?potato)s?|leaves"
 )
-_UNNAMED = {"holes": "hole", "lesions": "lesion", "canopy": "leaf"}
 
 
 def class_key(name: str) -> str:
@@ -46,12 +45,12 @@ class Classes:
         if organ_class:
             organs = {class_key(organ_class), ORGAN}
         else:  # in a canopy a leaf is a mark
-            organs = {key for key in counts if names_an_organ(key) and assay != "canopy"} | {ORGAN}
+            organs = {key for key in counts if names_an_organ(key) and assay.organ_noun} | {ORGAN}
             organs -= set(wanted) - {ORGAN}
         found = [key for key, _ in counts.most_common() if key not in organs]
         if given:
             return cls(list(given), _places_among(found, wanted), organs)
-        usual = USUAL_CLASSES[assay]
+        usual = assay.usual_classes if assay.has_marks else ()
         usual_count = sum(counts[key] for key in usual)
         if len(usual) > 1 and 2 * usual_count > sum(
             counts[key] for key in found
@@ -59,7 +58,7 @@ class Classes:
             keys = [key for key in usual if key in found]
         else:
             keys = sorted(key for key in found if key or len(found) == 1)
-        names = [key if key in usual else spelt[key] or _UNNAMED.get(assay, "") for key in keys]
+        names = [key if key in usual else spelt[key] or assay.unnamed_class for key in keys]
         return cls(names, {key: place for place, key in enumerate(keys)}, organs)
 
     def is_organ(self, label: Label) -> bool:

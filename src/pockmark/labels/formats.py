@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import yaml
 
+from pockmark.assays import Assay
 from pockmark.errors import SheetError, UsageError
 from pockmark.inputs.files import PHOTO_SUFFIXES, VIDEO_SUFFIXES, find_photos
 from pockmark.inputs.sheet import SHEET_SUFFIXES, decode_text
@@ -21,7 +22,6 @@ from pockmark.labels.labelme import read_labelme
 from pockmark.labels.labelset import Problem
 from pockmark.labels.points import read_points
 from pockmark.labels.voc import read_voc
-from pockmark.schema.manifest import Assay
 
 # The one that can say most comes first.
 FORMATS = ("coco", "cvat", "label-studio", "labelme", "masks", "voc", "yolo", "points")
@@ -47,7 +47,7 @@ def read_folder(data: Path, assay: Assay) -> Contents:
     """`data` is a folder, or one file of labels in or just below the photos' folder."""
     if not data.exists():
         raise UsageError(f"no such file or folder: {data}")
-    shots = PHOTO_SUFFIXES | (VIDEO_SUFFIXES if assay == "plot-score" else set())
+    shots = PHOTO_SUFFIXES | (VIDEO_SUFFIXES if assay.views else set())
     root = data if data.is_dir() else data.parent
     if data.is_file() and not find_photos([root], shots):
         root = root.parent
@@ -68,9 +68,9 @@ def read_folder(data: Path, assay: Assay) -> Contents:
     elif mask_files := [file for file, is_mask in images.items() if is_mask]:
         label_map = next((file for file in others if file.name.lower() == masks.LABEL_MAP), None)
         contents.entries["masks"], contents.notes = masks.read_masks(
-            root, mask_files, label_map, has_organs=assay != "canopy"
+            root, mask_files, label_map, has_organs=bool(assay.organ_noun)
         )
-    if assay == "plot-score":  # a plot's `x` and `y` are its place in the field
+    if not assay.has_marks:  # a plot's `x` and `y` are its place in the field
         contents.sheets = [file for file in others if file.suffix.lower() in SHEET_SUFFIXES]
     _Reader(contents, [file for file in others if file not in contents.sheets]).read_all()
     return contents

@@ -16,7 +16,7 @@ from pockmark.labels.classes import ORGAN, names_an_organ
 from pockmark.labels.entries import Entry, Label, parts_of
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape, simplify
-from pockmark.runtimes.decode import decode_upright
+from pockmark.runtimes.decode import decode_mask
 from pockmark.system.cores import usable_cores
 from pockmark.system.parallel import ordered_map
 
@@ -104,7 +104,7 @@ def _hex(colour: Colour) -> str:
 def _trace(file: Path) -> _Traced:
     entry = Entry(file, _SUFFIX.sub("", file.stem) + file.suffix)
     try:
-        rgb = decode_upright(read_photo(file), keep_levels=True)
+        rgb = decode_mask(read_photo(file))
     except PhotoError as error:
         entry.faults.append(str(error))
         return _Traced(entry, {}, [])

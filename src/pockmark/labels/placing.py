@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pockmark.assays import Assay
 from pockmark.labels.classes import Classes
 from pockmark.labels.entries import Entry, Label
 from pockmark.labels.inventory import Found
 from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape
-from pockmark.schema.manifest import Assay
 
 # Programs round and count from 1, so this much past the edge is no mistake.
 _SLACK_PX = 2
@@ -38,7 +38,7 @@ def place(
     clipped = 0
     for label in entry.labels:
         is_organ, class_id = classes.is_organ(label), classes.place_of(label)
-        if assay == "plot-score" and not is_organ:
+        if not assay.has_marks and not is_organ:
             continue
         if class_id is None and not is_organ:
             known = ", ".join(classes.names)
@@ -50,14 +50,14 @@ def place(
         clipped += not _within(shape.outline, photo.size_wh, _SLACK_PX)
         if label.kind == "point":
             shape = Shape.of_box(boxes.grow(shape.xyxy, point_pad_px))
-        elif assay != "lesions" and not is_organ:
+        elif not assay.outlines_marks and not is_organ:
             shape = Shape.of_box(shape.xyxy)
         shape = Shape(np.clip(shape.outline, 0, frame[2:]), shape.gaps)
         if shape.area < 0.5:
             raise Unusable(f"a label at {shape.xyxy[0]:.0f}, {shape.xyxy[1]:.0f} has no area")
         if is_organ:
             _check_outline(label, assay)
-            placed.organs += [shape] * (assay != "canopy")
+            placed.organs += [shape] * bool(assay.organ_noun)
         else:
             placed.marks.append((shape, class_id or 0))
     if clipped and not entry.rendered:
@@ -66,7 +66,7 @@ def place(
 
 
 def _check_outline(label: Label, assay: Assay) -> None:
-    if label.kind == "point" or (label.kind == "box" and assay == "lesions"):
+    if label.kind == "point" or (label.kind == "box" and assay.outlines_marks):
         raise Unusable(f"its {label.name} is a {label.kind}, and must be an outline")
 
 

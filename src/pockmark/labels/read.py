@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
+from pockmark.assays import Assay
 from pockmark.errors import SheetError, UsageError
 from pockmark.inputs.sheet import number
 from pockmark.labels.classes import Classes
@@ -17,7 +18,6 @@ from pockmark.labels.labelset import LabelledPhoto, LabelSet, Problem
 from pockmark.labels.placing import Placed, Unusable, place
 from pockmark.labels.sheets import Lookup, columns_of, read_scores
 from pockmark.labels.split import join_samples, part_named, sample_of
-from pockmark.schema.manifest import Assay
 
 _ONE_FILE_A_PHOTO = ("labelme", "voc")
 
@@ -49,7 +49,7 @@ def read_labels(data: Sequence[Path], reading: Reading) -> LabelSet:
     photos, problems = join_samples(joiner.photos, joiner.likeness)
     marks = [label for label in labels if not classes.is_organ(label)]
     names, formats_used = classes.names, {name for formats in chosen for name in formats}
-    if reading.assay == "plot-score":
+    if not reading.assay.has_marks:
         photos, names = _number_scores(photos, reading.classes, problems)
         marks, formats_used = [], formats_used | ({"scores"} if photos else set())
     return LabelSet(
@@ -108,7 +108,7 @@ class _Joiner:
         entries = self._match(folder.root, found, formats, problems)
         lookup, scored = Lookup(found), {}
         columns = self._columns(folder.sheets, lookup)
-        if is_plots := self._reading.assay == "plot-score":
+        if is_plots := not self._reading.assay.has_marks:
             sheets = [self._reading.sheet] if self._reading.sheet else folder.sheets
             scored = {v: plot for plot in read_scores(sheets, lookup, problems) for v in plot[2]}
         reported = {problem.file for problem in problems}

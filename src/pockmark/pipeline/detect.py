@@ -7,6 +7,7 @@ import numpy as np
 
 from pockmark.errors import PhotoError
 from pockmark.pipeline import boxes
+from pockmark.pipeline.chances import ChanceMap
 from pockmark.pipeline.interfaces import Array, Network, Pixels
 from pockmark.pipeline.masks import decode_mask
 from pockmark.pipeline.shape import Shape
@@ -64,7 +65,8 @@ def detect(
         full = np.zeros(len(tiles), bool)
         outputs = _run(pixels, detector, tiles, organs, scale, tile_px, chunk)
         finished = len(used)
-        for index, (candidates, prototypes) in enumerate(outputs):
+        for index, output in enumerate(outputs):
+            candidates, prototypes = output["detections"], output.get("prototypes")
             full[index] = candidates[-1, 4] >= confidence
             if full[index]:
                 continue
@@ -84,10 +86,48 @@ def detect(
             source = used[np.array(sources, int)]
             return _gather(np.vstack(rows), source, masks, mask_boxes), used
         black = Tiles(np.zeros((1, 4), int), tiles.organ[:1])
-        [(candidates, _)] = _run(pixels, detector, black, organs, scale, tile_px, chunk)
-        if candidates[-1, 4] >= confidence:
+        [output] = _run(pixels, detector, black, organs, scale, tile_px, chunk)
+        if output["detections"][-1, 4] >= confidence:
             break  # it is full of nothing, and its quarters would be too
     raise PhotoError(f"too many marks in one tile to count at confidence {confidence:g}: raise it")
+
+
+def detect_by_map(
+    pixels: Pixels,
+    detector: Network,
+    tiles: Tiles,
+    organs: list[Shape],
+    *,
+    scale: float,
+    tile_px: int,
+    overlap_px: int,
+    confidence: float,
+    chunk: int,
+) -> tuple[Detections, Tiles]:
+    """The same from a -map network. An organ's tiles are joined first, so no mark is cut."""
+    outputs = _run(pixels, detector, tiles, organs, scale, tile_px, chunk)
+    rows, masks, frames, owners = [], [], [], []
+    for organ in np.unique(tiles.organ).tolist():
+        windows = tiles.window[tiles.organ == organ]
+        chances = ChanceMap(boxes.around(windows.reshape(-1, 2)))
+        for window in windows:
+            chances.add(window, next(outputs)["chances"])
+        found, own_masks = chances.marks(confidence)
+        rows.append(found)
+        masks += own_masks
+        frames += [chances.frame] * len(found)
+        owners += [organ] * len(found)
+    xyxy, chance, class_id = np.split(np.vstack(rows), [4, 5], axis=1)
+    detections = Detections(
+        xyxy=xyxy,
+        confidence=chance[:, 0],
+        class_id=class_id[:, 0].astype(int),
+        window=boxes.grow(np.array(frames, int).reshape(-1, 4), tile_px),
+        organ=np.array(owners, int),
+        masks=masks,
+        mask_xyxy=xyxy.astype(int),
+    )
+    return detections, tiles
 
 
 def _run(
@@ -98,13 +138,12 @@ def _run(
     scale: float,
     tile_px: int,
     chunk: int,
-) -> Iterator[tuple[Array, Array | None]]:
+) -> Iterator[dict[str, Array]]:
     for start in range(0, len(tiles), chunk):
         views = tile_views(tiles[start : start + chunk], organs, scale=scale, tile_px=tile_px)
         outputs = detector(pixels.cut(views))
-        prototypes = outputs.get("prototypes")
-        for index, candidates in enumerate(outputs["detections"]):
-            yield candidates, None if prototypes is None else prototypes[index]
+        for index in range(len(views.to_photo)):
+            yield {name: output[index] for name, output in outputs.items()}
 
 
 def _gather(rows: Array, source: Tiles, masks: list[Array], mask_boxes: list[Array]) -> Detections:

@@ -1,10 +1,12 @@
 """What a device must provide: cutting pixels and running a network. The rest is shared."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
 from numpy.typing import NDArray
+
+from pockmark.schema.manifest import Role
 
 Array: TypeAlias = NDArray[Any]
 
@@ -13,6 +15,8 @@ Batch: TypeAlias = Any
 
 # Masks and mask prototypes have one cell for this many pixels, each way.
 MASK_STRIDE = 4
+# So has the map of chances that a -map network gives.
+MAP_STRIDE = 2
 
 
 @dataclass(frozen=True)
@@ -43,5 +47,15 @@ class Pixels(Protocol):
 # Gives `detections`, N x K x (x0, y0, x1, y1, confidence, class, mask coefficients...), the most
 # confident first, and from a -seg network also `prototypes`, N x coefficients x H/4 x W/4.
 # Mask R-CNN has no prototypes: its rows end in a square of chances that spans the box.
+# A -map network gives only `chances`, N x classes x H/2 x W/2.
 # A plot's scorer gives `probabilities`, N x scores.
 Network: TypeAlias = Callable[[Batch], dict[str, Array]]
+
+
+@dataclass(frozen=True)
+class Networks:
+    by_role: Mapping[Role, Network]
+    chunk: int = 16  # tiles cut and held at a time
+
+    def __getitem__(self, role: Role) -> Network:
+        return self.by_role[role]

@@ -7,6 +7,7 @@ import numpy as np
 from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.interfaces import Array, Network, Pixels, Views
 from pockmark.pipeline.shape import Shape, paint_all
+from pockmark.schema.result import NO_REMARKS, Remarks
 
 _MAX_STRETCH = 1.6
 
@@ -17,6 +18,7 @@ class PlotView:
     organs: list[Shape]
     picture: Array
     qr: dict[str, float] | None = None
+    remarks: Remarks = NO_REMARKS
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Scored:
     probabilities: list[float]
     views: int
     qr: dict[str, float] | None = None
+    remarks: Remarks = NO_REMARKS
 
 
 def plot_frame(organs: list[Shape], side_px: int) -> Array:
@@ -60,4 +63,6 @@ def score_plot(views: list[PlotView], scorer: Network) -> Scored:
     swapped = np.roll(whole_pairs, images.shape[1] // 2, axis=1)
     probabilities = scorer(np.concatenate([images, swapped]))["probabilities"].mean(axis=0)
     first, qr = views[0], next((view.qr for view in views if view.qr), views[0].qr)
-    return Scored(first.size_wh, first.organs, probabilities.tolist(), len(views), qr)
+    overruled = next((view.remarks.overruled for view in views if view.remarks.overruled), None)
+    remarks = first.remarks.but(overruled=overruled)
+    return Scored(first.size_wh, first.organs, probabilities.tolist(), len(views), qr, remarks)

@@ -48,9 +48,13 @@ def paint_bench(rng: Generator, size_wh: tuple[int, int]) -> Array:
 class Bench:
     """A photo being put together. Things are laid where there is still room."""
 
-    def __init__(self, rng: Generator, size_wh: tuple[int, int]) -> None:
+    def __init__(
+        self, rng: Generator, size_wh: tuple[int, int], ground: Array | None = None
+    ) -> None:
+        """`ground` is a picture to take the place of the painted bench."""
         self.rng, self.size_wh = rng, size_wh
-        self.rgb = paint_bench(rng.spawn(1)[0], size_wh)
+        paint = rng.spawn(1)[0]
+        self.rgb = paint_bench(paint, size_wh) if ground is None else cv2.resize(ground, size_wh)
         # Room is judged on a fixed grid, so that every resolution gets the same layout.
         self._to_grid = affine.zoom(240 / size_wh[0])
         self._taken = np.zeros((round(240 * size_wh[1] / size_wh[0]), 240), np.uint8)

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from pockmark.assays.canopy import Canopy
 from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape
 from pockmark.render.ground import paint_ground
 from pockmark.render.noise import Noise, tint, wave
 from pockmark.render.scene import Scene, frame_size
-from pockmark.schema.manifest import USUAL_CLASSES
 
 # The eaten share of a leaf in each class.
 _EATEN = ((-0.1, 0.04), (0.06, 0.28), (0.33, 0.65))
@@ -116,4 +116,4 @@ def photograph_canopy(rng: Generator, *, megapixels: float) -> Scene:
     xyxy = np.array([lay_leaf(rgb, leaf, to_photo, green) for leaf in leaves]).reshape(-1, 4)
     class_ids = np.array([leaf.class_id for leaf in leaves], int)
     inside = np.clip(xyxy, 0, np.tile(size_wh, 2))
-    return Scene(rgb, [], inside, class_ids, 1 / px_per_mm, USUAL_CLASSES["canopy"])
+    return Scene(rgb, [], inside, class_ids, 1 / px_per_mm, Canopy.usual_classes)

@@ -15,12 +15,12 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
+from pockmark.assays.canopy import Canopy
 from pockmark.drone.coordinates import Site
 from pockmark.pipeline import affine, boxes
 from pockmark.pipeline.interfaces import Array
 from pockmark.render.canopy import grow_leaves, lay_leaf, leaf_green
 from pockmark.render.ground import paint_ground
-from pockmark.schema.manifest import USUAL_CLASSES
 from pockmark.schema.pose import focal_px, fov_of_equivalent
 from pockmark.system.cores import usable_cores
 from pockmark.system.parallel import ordered_map
@@ -87,7 +87,7 @@ class Field:
                 self.truth.append(
                     {"plot_id": f"{row + 1}{column + 1:02}", "genotype": f"G{genotype + 1:02}"}
                     | {"replication": row + 1}
-                    | dict(zip(USUAL_CLASSES["canopy"], counts, strict=True))
+                    | dict(zip(Canopy.usual_classes, counts, strict=True))
                 )
 
     def _sow(self, rng: np.random.Generator, box_m: Array, share: float, green: Array) -> list[int]:

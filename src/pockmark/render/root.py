@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pockmark.pipeline.interfaces import Array
+from pockmark.render.looks import DRAWN, Looks
 from pockmark.render.noise import wave
 
 ALONG = np.sin(np.linspace(-math.pi / 2, math.pi / 2, 121))
@@ -39,6 +40,7 @@ class Root:
     line_width_mm: float
     holes: Holes
     seed: int  # of its skin
+    looks: Looks = DRAWN
 
     def roll_for(self, section: int) -> float:
         """The angle that turns a section to the camera."""
@@ -60,7 +62,13 @@ class Root:
 
 
 def grow_root(
-    rng: Generator, *, lined: bool, tuber: bool = False, size: float = 1, holes: int | None = None
+    rng: Generator,
+    *,
+    lined: bool,
+    tuber: bool = False,
+    size: float = 1,
+    holes: int | None = None,
+    looks: Looks = DRAWN,
 ) -> Root:
     """A spindle like a sweetpotato, or with `tuber` a blunt one like a potato."""
     if tuber:
@@ -81,7 +89,7 @@ def grow_root(
             lines.append(Line(ink, start + wave(rng, ALONG, 0.035, terms=7)))
     none = Holes(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0, int))
     seed = int(rng.integers(2**32))
-    root = Root(length, radius * profile, tuple(lines), rng.uniform(1.0, 2.4), none, seed)
+    root = Root(length, radius * profile, tuple(lines), rng.uniform(1.0, 2.4), none, seed, looks)
     usual = 0 if rng.random() < 0.08 else int(rng.gamma(2.5, 36) * size**2)
     return replace(root, holes=_feed(rng, root, usual if holes is None else holes))
 
@@ -98,7 +106,7 @@ def _feed(rng: Generator, root: Root, count: int) -> Holes:
         if rng.random() < 0.45:
             along, around = rng.choice(haunts) + rng.normal(0, [16 / root.length_mm, 0.28])
         girth = np.interp(along, ALONG, root.radius_mm)
-        radius = usual_radius * rng.uniform(0.75, 1.3)
+        radius = root.looks.hole_radius_mm(rng, usual_radius)
         lines = np.array([np.interp(along, ALONG, line.around) for line in root.lines])
         on_ink = (abs(signed_angle(lines - around)) * girth < root.line_width_mm / 2 + radius).any()
         apart = np.hypot(

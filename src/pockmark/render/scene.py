@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from pockmark.assays.holes import Holes
 from pockmark.pipeline import affine
 from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape
 from pockmark.render.bench import Bench
+from pockmark.render.looks import DRAWN, Looks
 from pockmark.render.props import make_label
 from pockmark.render.root import Root, grow_root
 from pockmark.render.spots import hole_box
 from pockmark.render.view import RootView, paint_root
-from pockmark.schema.manifest import USUAL_CLASSES
 
 # Finer than a lens resolves at a bench's distance. Larger photos are enlarged from it.
 _MAX_PX_PER_MM = 28
@@ -27,7 +28,7 @@ class Scene:
     xyxy: Array  # of the holes that count
     class_ids: Array
     mm_per_px: float
-    classes: tuple[str, ...] = USUAL_CLASSES["holes"]
+    classes: tuple[str, ...] = Holes.usual_classes
 
 
 def frame_size(megapixels: float) -> tuple[int, int]:
@@ -36,12 +37,18 @@ def frame_size(megapixels: float) -> tuple[int, int]:
 
 
 def photograph_root(
-    root: Root, section: int = 0, *, megapixels: float, distance: float = 1.0, label: str = ""
+    root: Root,
+    section: int = 0,
+    *,
+    megapixels: float,
+    distance: float = 1.0,
+    label: str = "",
+    ground: Array | None = None,
 ) -> Scene:
     """One root, with a section turned up. At `distance` 1 it spans about 70% of the frame."""
     rng = np.random.default_rng([root.seed, section, 1])
     view = RootView.of(root, section, rng)
-    bench = Bench(rng, frame_size(megapixels))
+    bench = Bench(rng, frame_size(megapixels), ground)
     silhouette = view.silhouette()
     length, width = silhouette.xyxy[2:] - silhouette.xyxy[:2]
     field_mm = max(length, 1.6 * width) / rng.uniform(0.62, 0.78) * distance
@@ -56,9 +63,16 @@ def photograph_root(
     return _finish(bench, [(view, to_photo)], px_per_mm)
 
 
-def photograph_tray(rng: Generator, *, count: int, megapixels: float) -> Scene:
+def photograph_tray(
+    rng: Generator,
+    *,
+    count: int,
+    megapixels: float,
+    looks: Looks = DRAWN,
+    ground: Array | None = None,
+) -> Scene:
     """Up to `count` roots or tubers of one kind, among props. With 0, an empty bench."""
-    bench = Bench(rng, frame_size(megapixels))
+    bench = Bench(rng, frame_size(megapixels), ground)
     tuber = rng.random() < 0.65
     lined = not tuber and rng.random() < 0.35
     field_mm = (95 if tuber else 150) * math.sqrt(count + 2) * rng.uniform(1.0, 1.9)
@@ -67,7 +81,7 @@ def photograph_tray(rng: Generator, *, count: int, megapixels: float) -> Scene:
     placed = []
     for _ in range(count):
         size = rng.triangular(0.4, 1, 1.3) if tuber else rng.uniform(0.75, 1.15)
-        root = grow_root(rng, lined=lined, tuber=tuber, size=size)
+        root = grow_root(rng, lined=lined, tuber=tuber, size=size, looks=looks)
         view = RootView.of(root, int(rng.integers(3)) * lined, rng)
         if (to_photo := bench.find_room(view.silhouette(), px_per_mm)) is not None:
             placed.append((view, to_photo))

@@ -58,7 +58,7 @@ def hole_box(xy: Array, radius_mm: Array, px_per_mm: float) -> Array:
     return np.hstack([xy - pad, xy + pad])
 
 
-def paint_hole(spot: Spot, rng: Generator, *, plugged: bool) -> None:
+def paint_hole(spot: Spot, rng: Generator, plugged: bool) -> None:
     skin = spot.skin()
     distance = spot.disc(rng, 0.09, wide=rng.uniform(0.88, 1.15))
     spot.fill(distance / rng.uniform(1.4, 2), skin * [0.68, 0.6, 0.55], 0.9, rng.uniform(0, 0.6))

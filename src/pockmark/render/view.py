@@ -12,8 +12,8 @@ from pockmark.pipeline.interfaces import Array
 from pockmark.pipeline.shape import Shape
 from pockmark.render.noise import Noise, ramp, tint, wave
 from pockmark.render.root import ALONG, Root, signed_angle
-from pockmark.render.skin import paint_skin, skin_colour
-from pockmark.render.spots import DECOYS, paint_hole, spot_at
+from pockmark.render.skin import skin_colour
+from pockmark.render.spots import DECOYS, spot_at
 
 _INKS = {
     "red": (200, 25, 35),
@@ -84,10 +84,11 @@ def paint_root(view: RootView, px_per_mm: float, variety: int | None = None) -> 
     kind = np.random.default_rng(view.root.seed if variety is None else variety)
     side = np.random.default_rng([view.root.seed, view.section])
     noise = Noise(size_wh, px_per_mm, side.spawn(1)[0])
-    canvas = paint_skin(kind, noise, skin_colour(kind))
+    looks = view.root.looks
+    canvas = looks.paint_skin(kind, noise, skin_colour(kind))
     area_cm2 = view.silhouette().area / 100
     for paint, most, radii_mm in DECOYS:
-        for rng in side.spawn(int(area_cm2 * most * kind.random() ** 1.5)):
+        for rng in side.spawn(int(area_cm2 * most * looks.decoy_share * kind.random() ** 1.5)):
             along, across = rng.uniform(-0.95, 0.95, 2)
             radius_px, tilt = rng.uniform(*radii_mm) * px_per_mm, np.arcsin(across)
             xy = affine.apply(to_px, view.project(along, tilt))
@@ -99,7 +100,7 @@ def paint_root(view: RootView, px_per_mm: float, variety: int | None = None) -> 
         xy, radius_px = affine.apply(to_px, centres[index]), holes.radius_mm[index] * px_per_mm
         if spot := spot_at(canvas, xy, radius_px, math.cos(tilts[index])):
             rng = np.random.default_rng([view.root.seed, 4 + index])
-            paint_hole(spot, rng, plugged=holes.class_id[index] == 0)
+            looks.paint_hole(spot, rng, holes.class_id[index] == 0)
     _light(canvas, view, np.array([x0, y0]), noise, kind)
     return cv2.merge(list(np.clip(canvas, 0, 255).astype(np.uint8))), to_px
 

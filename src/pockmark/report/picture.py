@@ -14,10 +14,11 @@ from pockmark.pipeline.interfaces import Array, Views
 from pockmark.pipeline.shape import Shape
 from pockmark.runtimes.decode import open_photo
 from pockmark.runtimes.video_views import still_of
-from pockmark.schema.result import Mark, Result
+from pockmark.schema.result import Mark, Result, corners_of
 
 Colour = tuple[int, int, int]
 
+TROUBLE_COLOUR = (255, 40, 40)
 ORGAN_COLOUR = (255, 214, 10)
 CLASS_COLOURS = ((255, 45, 200), (0, 229, 255), (120, 255, 60), (255, 120, 0), (160, 120, 255))
 WHITE = (255, 255, 255)
@@ -106,6 +107,8 @@ def draw(photo: bytes, result: Result) -> bytes:
     for index, organ in enumerate(result.organs):
         words = f"organ {index}: {sum(organ.counts.values())}"
         drawing.organ(np.array(organ.outline), words if result.organs[1:] and counts else "")
+    for trouble in [*(result.trouble or []), *(result.left_out or [])]:
+        drawing.line(np.array(corners_of(trouble.xyxy)), TROUBLE_COLOUR)
     verdict = headline(result) if result.status == "ok" else result.status
-    drawing.caption(counts, [verdict, model.name], [result.error, model.notice])
+    drawing.caption(counts, [verdict, model.name], [result.error, result.caveat, model.notice])
     return drawing.jpeg()

@@ -11,6 +11,7 @@ from pockmark.schema.result import ModelInfo, Organ, Result
 
 _FORMULA = re.compile(r"\s*(?:[=+@]|-(?![\d.]*$))")
 _BOX = ["left", "top", "right", "bottom"]
+REMARKS = ["overruled", "left_out"]
 
 
 def as_cell(value: Any) -> Any:
@@ -25,6 +26,10 @@ def figure_headings(model: ModelInfo) -> list[str]:
 
 def figure_cells(model: ModelInfo, of: Result | Organ) -> list[Any]:
     return [value for _, value in assay_named(model.assay).cells(model.classes, of)]
+
+
+def remark_cells(result: Result) -> list[Any]:
+    return [result.overruled, len(result.left_out or []) or None]
 
 
 class Sheets(ExitStack):
@@ -42,7 +47,7 @@ class Sheets(ExitStack):
             name: csv.writer(self._open(folder / f"{name}.csv", "utf-8-sig")) for name in headers
         }
         for name, header in headers.items():
-            self._csv[name].writerow(map(as_cell, [*header, "model", "digest", "notice"]))
+            self._csv[name].writerow(map(as_cell, [*header, "model", "digest", "notice", *REMARKS]))
 
     def _open(self, path: Path, encoding: str) -> TextIO:
         file = path.open("w", encoding=encoding, errors="backslashreplace", newline="")
@@ -53,7 +58,14 @@ class Sheets(ExitStack):
         model, organs = result.model, result.organs
 
         def write(sheet: str, *cells: Any) -> None:
-            row = [result.source, *cells, model.name, model.digest, model.notice]
+            row = [
+                result.source,
+                *cells,
+                model.name,
+                model.digest,
+                model.notice,
+                *remark_cells(result),
+            ]
             self._csv[sheet].writerow(map(as_cell, row))
 
         self._jsonl.write(result.as_json() + "\n")

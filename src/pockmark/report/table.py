@@ -35,6 +35,7 @@ class Table:
         if status != "ok":
             return [self._line(source, status, [], printable(result.error or _NOTES[status]))]
         note = "cut off by the photo's edge" if any(organ.cut_off for organ in organs) else ""
+        note = "; ".join(filter(None, [note, result.caveat]))
         rows = [self._line(source, status, self._figures(result), note)]
         if len(organs) > 1 and self._assay.has_marks:
             for index, organ in enumerate(organs):

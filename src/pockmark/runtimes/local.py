@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 from pockmark.assays.conclude import conclude
 from pockmark.errors import PhotoError, ScanError, UsageError
-from pockmark.pipeline.interfaces import Pixels
-from pockmark.pipeline.observe import Networks, Observation, Refusal, Seen, likely_side_px, observe
+from pockmark.pipeline.interfaces import Networks, Pixels
+from pockmark.pipeline.observe import Observation, Refusal, Seen, likely_side_px, observe
 from pockmark.pipeline.plot import PlotView, Scored, score_plot
 from pockmark.runtimes.decode import decoding_memory
 from pockmark.runtimes.video_views import is_video, video_views
@@ -34,7 +34,7 @@ class Observer:
 
     def __call__(self, data: Shot, options: Options) -> Seen:
         views = [data] if isinstance(data, bytes) else data
-        is_plot = self._manifest.assay == "plot-score"
+        is_plot = self._manifest.scorer is not None
         if not views or (len(views) > 1 and not is_plot):
             raise UsageError(f"this model takes one photo a request, and got {len(views)}")
         try:

@@ -9,8 +9,7 @@ import numpy as np
 
 from pockmark.errors import BundleError, PockmarkError
 from pockmark.inputs.bundle import Bundle
-from pockmark.pipeline.interfaces import Array
-from pockmark.pipeline.observe import Networks
+from pockmark.pipeline.interfaces import Array, Networks
 from pockmark.schema.manifest import Role
 from pockmark.system.cache import cached
 from pockmark.system.cores import usable_cores
@@ -42,9 +41,10 @@ class OpenVinoNetwork:
             "INFERENCE_PRECISION_HINT": "f32",
         }
         self._compiled = _core.compile_model(model, "CPU", settings)
-        ports = self._compiled.outputs
+        # By the model's own names, since compiling may swap the last steps and add theirs.
         self._shapes = {
-            port.any_name: tuple(port.partial_shape.get_max_shape())[1:] for port in ports
+            own.any_name: tuple(port.partial_shape.get_max_shape())[1:]
+            for own, port in zip(model.outputs, self._compiled.outputs, strict=True)
         }
         self._own = threading.local()
         # OpenVINO's bindings set themselves up at their first use, and deadlock if two threads

@@ -4,7 +4,7 @@ import torch
 
 from pockmark.errors import ScanError, UsageError
 from pockmark.inputs.bundle import Bundle
-from pockmark.pipeline.observe import Networks
+from pockmark.pipeline.interfaces import Networks
 from pockmark.runtimes.half import to_half
 from pockmark.runtimes.local import LocalEngine, Observer, Shot
 from pockmark.runtimes.torch_network import TorchNetwork

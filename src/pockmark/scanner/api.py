@@ -32,12 +32,13 @@ class Scanner:
         confidence: float | None = None,
         mm_per_px: float | None = None,
         region: tuple[float, float, float, float] | None = None,
+        anyway: bool = False,
         timeout_s: float = 300,
         token: str | None = None,
         ca: StrPath | None = None,
     ) -> None:
         values = {"confidence": confidence, "mm_per_px": mm_per_px, "region": region}
-        self.options = Options.parse(values)
+        self.options = Options.parse(values | {"anyway": anyway or None})
         credentials = Credentials(token=token, ca=Path(ca) if ca else None)
         self.engine = open_engine(
             model, server, device, timeout_s=timeout_s, credentials=credentials

@@ -4,16 +4,33 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-Assay = Literal["holes", "lesions", "canopy", "plot-score"]
 Role = Literal["segmenter", "detector", "scorer"]
 
-USUAL_CLASSES: dict[Assay, tuple[str, ...]] = {
-    "holes": ("fecal", "no_fecal"),
-    "lesions": ("lesion",),
-    "canopy": ("healthy", "partial", "severe"),
-    "plot-score": (),
+Fault = Literal[
+    "coarse",
+    "dark",
+    "glare",
+    "clipped",
+    "grey",
+    "no_red",
+    "no_green",
+    "no_blue",
+    "blurred",
+    "part_blurred",
+]
+
+# For a bundle whose own limits were not measured. `pipeline.quality` has the units.
+PLAIN_LIMITS: dict[Fault, float] = {
+    "dark": 6.5,
+    "glare": 0.15,
+    "clipped": 0.6,
+    "grey": 6.0,
+    "no_red": 1.2,
+    "no_green": 0.7,
+    "no_blue": 1.6,
+    "part_blurred": 5.0,
 }
 SCORES = tuple("123456789")
 
@@ -36,8 +53,13 @@ def first_problem(error: ValidationError) -> str:
     return f"{where}: {message}{shown}" if where else message
 
 
+def draws_a_map(architecture: str) -> bool:
+    """Whether it gives each pixel's chance of being marked, in place of a list of marks."""
+    return architecture.endswith("-map")
+
+
 def draws_outlines(architecture: str) -> bool:
-    return architecture.endswith("-seg") or architecture.startswith("mask-rcnn")
+    return architecture.endswith(("-seg", "-map")) or architecture.startswith("mask-rcnn")
 
 
 class NetworkSpec(Strict):
@@ -55,6 +77,9 @@ class WorkingScale(Strict):
     organ_size_px: _Positive  # the root of its area; without a segmenter, of the photo's
     mm_per_px: _Positive | None = None
     max_enlargement: _Positive  # a photo that needs more is too coarse
+    # Where the marks are the subject, as a canopy's leaves are, they set the scale: the root of the
+    # area of the usual one's box.
+    mark_size_px: _Positive | None = None
 
 
 class Training(Strict):
@@ -62,12 +87,13 @@ class Training(Strict):
     rendered: bool
     photos: dict[str, int]
     examples: dict[str, int]
+    unseen: str = ""  # what it has never seen
 
 
 class Manifest(Strict):
     format_version: int = FORMAT_VERSION
     name: str = Field(pattern=NAME_PATTERN)
-    assay: Assay
+    assay: str
     classes: tuple[str, ...] = Field(min_length=1)
     segmenter: NetworkSpec | None  # without one, the whole photo is the organ
     detector: NetworkSpec | None = None
@@ -78,6 +104,9 @@ class Manifest(Strict):
     least_confidence: _Share = 0.02  # below it, noise fills a tile's top K
     organ_confidence: _Share
     max_blur_px: _Positive
+    # Where the marks are the subject, they cover this much of a photo that is of the right thing.
+    least_cover: float = Field(default=0, ge=0, le=1)
+    max_faults: dict[Fault, _Positive] = {}
     training: Training
     scores: dict[str, float] = {}
 
@@ -87,7 +116,21 @@ class Manifest(Strict):
 
     @property
     def main_role(self) -> Role:
-        return "scorer" if self.assay == "plot-score" else "detector"
+        return "scorer" if self.scorer else "detector"
+
+    @property
+    def gives_a_share(self) -> bool:
+        """Whether its figure is the share of an organ that outlined marks cover."""
+        return draws_outlines(self.networks[self.main_role].architecture)
+
+    @property
+    def limits(self) -> dict[Fault, float]:
+        """The most of each fault that an organ may have."""
+        own: dict[Fault, float] = {
+            "coarse": self.working_scale.max_enlargement,
+            "blurred": self.max_blur_px,
+        }
+        return PLAIN_LIMITS | self.max_faults | own
 
     @property
     def tile_px(self) -> int:
@@ -101,14 +144,12 @@ class Manifest(Strict):
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         if set(self.networks) - {"segmenter"} != {self.main_role}:
-            raise ValueError(f"the {self.assay} assay needs a {self.main_role}")
+            raise ValueError("it needs either a detector or a scorer")
         main = self.networks[self.main_role]
         if 2 * self.overlap_px > self.tile_px:
             raise ValueError(f"overlap_px is {self.overlap_px}, over half of a tile")
         if not len(set(self.classes)) == len(self.classes) == main.class_count:
             raise ValueError(f"classes must be {main.class_count} different names")
-        if draws_outlines(main.architecture) != (self.assay == "lesions"):
-            raise ValueError("the lesions assay, and no other, needs a detector of outlines")
-        if self.assay == "plot-score" and not set(self.classes) <= set(SCORES):
+        if self.scorer and not set(self.classes) <= set(SCORES):
             raise ValueError("the classes of plot-score must be scores of 1 to 9")
         return self

@@ -27,6 +27,7 @@ class Framing(Strict):
 class Options(Framing):
     confidence: float | None = Field(default=None, gt=0, le=1)
     read_qr: bool = False
+    anyway: bool | None = None  # measure a photo that would be a retake, and say why it would
     # Only marks centred in these polygons count, and no tile is run far from them.
     outlines: Annotated[list[_Polygon], Field(min_length=1, max_length=200)] | None = None
 

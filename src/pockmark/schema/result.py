@@ -72,7 +72,34 @@ class Mark(Record):
         return self.outline or corners_of(self.xyxy)
 
 
-class Result(Record):
+class Trouble(Record):
+    """A part of a photo that cannot be measured well."""
+
+    xyxy: Box
+    reason: str
+
+
+class Remarks(Record):
+    """The keys of a result that say what was wrong with its photo."""
+
+    trouble: list[Trouble] | None = None  # why it is a retake, or would have been
+    left_out: list[Trouble] | None = None  # leaves that are not in its share
+    overruled: str | None = None  # the reason for a retake, where a figure was asked for anyway
+
+    @property
+    def caveat(self) -> str | None:
+        """What must be said beside its figure."""
+        if self.overruled:
+            return f"measured anyway, though {self.overruled}"
+        if self.left_out:
+            return f"{len(self.left_out)} left out, as {self.left_out[0].reason}"
+        return None
+
+
+NO_REMARKS = Remarks()
+
+
+class Result(Remarks):
     source: str
     status: Status
     error: str | None

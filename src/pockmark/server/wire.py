@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from pockmark.pipeline.observe import Observation, Refusal, Seen
 from pockmark.pipeline.plot import Scored
 from pockmark.pipeline.shape import Shape
 from pockmark.pipeline.tile import Tiles
+from pockmark.schema.result import Remarks
 
 _COLUMNS = ("xyxy", "confidence", "class_id", "window", "organ", "mask_xyxy")
 
@@ -22,16 +24,17 @@ def pack(seen: Seen | None) -> Array:
     if seen is None:
         header: dict[str, Any] = {"nothing": True}
     elif isinstance(seen, Refusal):
-        header = {"refusal": vars(seen)}
+        header = {"refusal": vars(seen) | {"remarks": None}}
     elif isinstance(seen, Scored):
         outlines = [organ.outline.tolist() for organ in seen.organs]
-        header = {"scored": vars(seen) | {"organs": outlines}}
+        header = {"scored": vars(seen) | {"organs": outlines, "remarks": None}}
     else:
         found = seen.detections
         arrays += [seen.tiles.window, seen.tiles.organ, *(getattr(found, c) for c in _COLUMNS)]
         arrays += [ring for organ in seen.organs for ring in organ.rings] + found.masks
         header = {"size_wh": seen.size_wh, "scale": seen.scale, "qr": seen.qr}
         header["rings"] = [len(organ.rings) for organ in seen.organs]
+    header["remarks"] = seen and seen.remarks.as_dict()
     header["arrays"] = [(array.dtype.str, array.shape) for array in arrays]
     parts = [json.dumps(header).encode(), b"\n", *(array.tobytes() for array in arrays)]
     return np.frombuffer(b"".join(parts), np.uint8)
@@ -42,6 +45,10 @@ def unpack(tensor: Array) -> Seen | None:
     header = json.loads(line)
     if "nothing" in header:
         return None
+    return replace(_seen(header, body), remarks=Remarks(**header["remarks"]))
+
+
+def _seen(header: dict[str, Any], body: bytes) -> Seen:
     if "refusal" in header:
         return Refusal(**header["refusal"])
     if scored := header.get("scored"):

@@ -2,31 +2,33 @@
 
 import re
 
+from pockmark.assays import Assay
 from pockmark.errors import UsageError
-from pockmark.schema.manifest import Assay, draws_outlines
+from pockmark.schema.manifest import draws_outlines
 
-SEGMENTER = "yolo11n-seg"
-DEFAULTS: dict[Assay, str] = {
-    "holes": "yolo12n-trimmed",
-    "lesions": "yolo12n-trimmed-seg",
-    "canopy": "yolo12n",
-    "plot-score": "resnet50-two-view",
-}
+SEGMENTER = "mobilenet-seg"
 
 _FAMILIES = {
     "yolo": r"(yolo12[nsmlx](-trimmed)?|yolo(11|v8)[nsmlx])(-seg)?|yolo12[nsmlx]-narrow",
+    "mobilenet": r"mobilenet(-seg|-map)?",
     "rtdetr": r"rtdetr-[lx]",
     "torchvision": r"(faster-rcnn|retinanet|mask-rcnn)(-r101)?",
     "two-view": r"resnet50-two-view",
 }
 _CHOICES = (
     "yolo12n, yolo11n and yolov8n, or with s, m, l or x for n; yolo12n-trimmed; yolo12n-narrow; "
-    "rtdetr-l, rtdetr-x; faster-rcnn, retinanet; for lesions, a YOLO with -seg, or mask-rcnn"
+    "mobilenet; rtdetr-l, rtdetr-x; faster-rcnn, retinanet; for outlined marks, mobilenet-map, "
+    "mobilenet-seg, a YOLO with -seg, or mask-rcnn"
 )
 
 
 def family_of(architecture: str) -> str | None:
     return next((name for name, of in _FAMILIES.items() if re.fullmatch(of, architecture)), None)
+
+
+def shares_weights(one: str, other: str) -> bool:
+    """Whether one can start from the other. The mobilenet forms share their body."""
+    return one == other or family_of(one) == family_of(other) == "mobilenet"
 
 
 def choose_architecture(wanted: str, assay: Assay) -> str:
@@ -35,10 +37,14 @@ def choose_architecture(wanted: str, assay: Assay) -> str:
     name = name.replace("rt-detr", "rtdetr").replace("r-cnn", "rcnn")
     if (family := family_of(name)) is None:
         raise UsageError(f"unknown network {wanted!r}: choose from {_CHOICES}")
-    if family == "yolo" and assay == "lesions" and "-narrow" not in name:
+    if family == "yolo" and assay.outlines_marks and "-narrow" not in name:
         name = name.removesuffix("-seg") + "-seg"
-    if (family == "two-view") != (assay == "plot-score"):
-        raise UsageError(f"{name} does not suit {assay}, whose default is {DEFAULTS[assay]}")
-    if draws_outlines(name) != (assay == "lesions"):
-        raise UsageError(f"{name} does not suit {assay}: lesions, and no other marks, are outlined")
+    if name == "mobilenet" and assay.outlines_marks:
+        name += "-map"
+    if (family == "two-view") == assay.has_marks:
+        usual = assay.default_network
+        raise UsageError(f"{name} does not suit {assay.name}, whose default is {usual}")
+    if draws_outlines(name) != assay.outlines_marks:
+        form = "outlined" if assay.outlines_marks else "boxes"
+        raise UsageError(f"{name} does not suit {assay.name}, whose marks are {form}")
     return name

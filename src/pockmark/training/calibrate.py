@@ -12,10 +12,11 @@ from pockmark.evaluation.judge import Judge, Judged
 from pockmark.evaluation.scores import average_precisions, sweep
 from pockmark.inputs.bundle import Bundle
 from pockmark.labels.labelset import LabelledPhoto
+from pockmark.pipeline import boxes
 from pockmark.runtimes.quantize import has_ranges
 from pockmark.scanner.engine import cpu_engine
 from pockmark.schema.manifest import Manifest
-from pockmark.training.quality_limits import find_limits
+from pockmark.training.quality_limits import SCANS_A_PHOTO, find_limits, with_limits
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +40,10 @@ def calibrate(
         seconds_a_photo = (time.monotonic() - started) / len(tune)
         bundle, judged = _fastest_precision(bundle, tune, judged)
         bundle = changed(bundle, confidence=_best_threshold(judged))
-        # About ten scans of each, as they get worse.
-        tune = tune[: max(2, min(round(seconds / seconds_a_photo / 10), 40))]
-    networks = cpu_engine(bundle).observer.networks
-    enlargement, blur_px = find_limits(bundle, networks, tune, usual)
-    scale = manifest.working_scale.model_copy(update={"max_enlargement": enlargement})
-    return changed(bundle, working_scale=scale, max_blur_px=blur_px)
+        bundle = _with_subject_check(bundle, judged)
+        tune = tune[: max(2, min(round(seconds / seconds_a_photo / SCANS_A_PHOTO), 60))]
+    limits = find_limits(bundle, cpu_engine(bundle).observer.networks, tune, usual)
+    return replace(bundle, manifest=with_limits(bundle.manifest, limits))
 
 
 def changed(bundle: Bundle, **fields: Any) -> Bundle:
@@ -68,6 +67,22 @@ def _fastest_precision(
             if reference - score < _MAX_INT8_COST:
                 bundle, judged = trial, tried
     return bundle, judged
+
+
+def _with_subject_check(bundle: Bundle, judged: list[Judged]) -> Bundle:
+    """Where the marks are the subject, a photo with far fewer than usual is of something else."""
+    scale = bundle.manifest.working_scale
+    if not scale.mark_size_px:
+        return bundle
+    if sum(one.tally.hits for one in judged) < sum(len(one.photo.marks) for one in judged) / 2:
+        # It finds too little for its marks to tell the scale or the subject.
+        return changed(bundle, working_scale=scale.model_copy(update={"mark_size_px": None}))
+    covers = [
+        boxes.area(np.reshape([mark.xyxy for mark in one.result.marks], (-1, 4))).sum()
+        / np.prod(one.photo.size_wh)
+        for one in judged
+    ]
+    return changed(bundle, least_cover=round(min(0.4 * np.percentile(covers, 3), 0.1), 3))
 
 
 def _best_threshold(judged: list[Judged]) -> float:

@@ -25,7 +25,7 @@ def check(labels: LabelSet, recipe: plan.Recipe, previews: Path) -> dict[str, An
     split = vars(split_by_sample(photos)) if samples >= MIN_SAMPLES else {}
     size_px = plan.working_size_px(split.get("train", photos), recipe)
     classes = dict.fromkeys(labels.classes, 0) | labels.marks_found
-    if recipe.assay == "plot-score":
+    if not recipe.assay.has_marks:
         classes |= Counter(labels.classes[views[0].score_class or 0] for views in by_plot(photos))
     return {
         "photos": labels.photos_found,

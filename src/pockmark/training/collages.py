@@ -6,9 +6,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from pockmark.pipeline.shape import paint_all
 from pockmark.render.bench import Bench
+from pockmark.render.canopy import photograph_canopy
 from pockmark.render.plot import DAMAGE, harvest, photograph_plot
 from pockmark.render.props import make_label
+from pockmark.render.scene import photograph_tray
 from pockmark.training.patches import Patch, save_patch
 
 _SIZE_WH = (768, 512)
@@ -37,6 +40,23 @@ def make_collages(frames: list[Patch], folder: Path, count: int) -> list[Patch]:
             organs.append(organ.mapped(to_photo))
         collages.append(save_patch(folder, bench.photograph(), organs))
     return collages
+
+
+def other_subjects(frames: list[Patch], folder: Path, count: int) -> list[Patch]:
+    """Photos in which nothing is an organ: roots if the frames' organs are green, else foliage."""
+    outlined = [frame for frame in frames if frame.organs][:20]
+    colours = [
+        cv2.mean(np.array(frame.pixels().level(1)), paint_all(frame.organs, frame.pixels().size_wh))
+        for frame in outlined
+    ]
+    red, green, *_ = np.mean(colours, axis=0)
+    scenes = (
+        photograph_tray(rng, count=int(rng.integers(1, 9)), megapixels=0.3)
+        if green > red
+        else photograph_canopy(rng, megapixels=0.1)
+        for rng in np.random.default_rng(0).spawn(count)
+    )
+    return [save_patch(folder, scene.rgb, []) for scene in scenes]
 
 
 def rendered_plots(folder: Path, count: int) -> list[Patch]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pockmark.assays import assay_named
 from pockmark.errors import UsageError
 from pockmark.evaluation.findings import columns_to_break_down, findings
 from pockmark.evaluation.judge import Judge
@@ -33,7 +34,7 @@ def evaluate(
     progress: Progress = silently,
 ) -> Evaluation:
     """With `every`, it scores the photos that the model learned from too."""
-    if wants := needs_for_scoring(labels, bundle.manifest.assay):
+    if wants := needs_for_scoring(labels, assay_named(bundle.manifest.assay)):
         raise UsageError(f"an evaluation needs {'; and '.join(wants)}")
     photos, notes = _unseen(labels, bundle, every=every)
     columns = columns_to_break_down(photos, list(by))

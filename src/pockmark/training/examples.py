@@ -2,25 +2,28 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeAlias
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from pockmark.pipeline import affine, boxes
-from pockmark.pipeline.interfaces import MASK_STRIDE, Array, Views
+from pockmark.pipeline.interfaces import MAP_STRIDE, MASK_STRIDE, Array, Views
 from pockmark.pipeline.plot import pair_up, plot_frame, plot_picture
 from pockmark.pipeline.segment import close_up, overview, square_views
-from pockmark.pipeline.shape import Shape
+from pockmark.pipeline.shape import Shape, paint_all
 from pockmark.pipeline.tile import keep_mask
+from pockmark.render.camera import another_camera
+from pockmark.training.hard_places import HardPlaces
 from pockmark.training.patches import Patch
 
 HEAP_PX = 384  # a plot has many small roots
 
 _DROPPED_VIEW = 0.4
-_ON_A_MARK = 0.5  # the other tiles fall anywhere on an organ, and many are clean
+# Of the tiles. The others fall anywhere on an organ, and many are clean.
+_ON_A_MARK, _ON_A_HARD_PLACE = 0.45, 0.2
 
 
 @dataclass(frozen=True)
@@ -28,36 +31,37 @@ class Example:
     rgb: Array
     xyxy: Array
     classes: Array
-    masks: Array  # the covered share of each cell; empty for a network without outlines
+    masks: Array  # the covered share of each cell, for each outline, or for each class of a map
+    patch: int = 0
+    to_patch: Array = field(default_factory=lambda: np.eye(3))
 
 
 Examples: TypeAlias = Callable[[Generator, int], Example]
+Form: TypeAlias = Literal["boxes", "outlines", "map"]
 
 
 class TileExamples:
-    """Tiles for the detector."""
+    """Tiles for the detector. A patch that is listed twice is drawn twice as often."""
 
-    def __init__(self, patches: list[Patch], *, outlines: bool) -> None:
-        self._patches, self._outlines = patches, outlines
-        self._marks = [(patch, mark) for patch in patches for mark in patch.marks]
+    def __init__(
+        self, patches: list[Patch], form: Form, class_count: int, *, zoom_octaves: float = 0.7
+    ) -> None:
+        self._patches, self._form, self._class_count = patches, form, class_count
+        self._zoom_octaves = zoom_octaves
+        self._marks = [(n, xyxy) for n, patch in enumerate(patches) for xyxy in patch.xyxy]
         classes = np.array([class_id for patch in patches for class_id in patch.mark_classes], int)
-        crowds = np.array([len(patch.marks) for patch, _ in self._marks])
+        crowds = np.array([len(patches[number].marks) for number, _ in self._marks])
         # Marks of a rare class are drawn more often, and those of a crowded organ less.
-        self._chances = np.cumsum(np.bincount(classes)[classes] ** -0.75 * crowds**-0.5)
+        self._chances = np.cumsum(np.bincount(classes)[classes] ** -0.75 * crowds**-0.75)
+        self.hard_places = HardPlaces()
 
     def __call__(self, rng: Generator, side_px: int) -> Example:
-        zoom = math.exp(rng.triangular(-0.5, 0, 0.5))
-        if self._marks and rng.random() < _ON_A_MARK:
-            patch, mark = self._marks[self._chances.searchsorted(rng.random() * self._chances[-1])]
-            organ, step = patch.organs[0], patch.px_per_working_px * zoom
-            centre = boxes.centres(mark.xyxy) + rng.uniform(-0.45, 0.45, 2) * side_px * step
-        else:
-            patch = self._patches[rng.integers(len(self._patches))]
-            organ, step = patch.organs[0], patch.px_per_working_px * zoom
-            ends = organ.outline[rng.integers(len(organ.outline), size=3)]
-            centre = rng.dirichlet([0.6] * 3) @ ends
+        number, point, reach = self._place(rng)
+        patch, outlines = self._patches[number], self._form != "boxes"
+        step = patch.px_per_working_px * 2 ** (self._zoom_octaves * rng.triangular(-1, 0, 1))
+        centre = point + rng.uniform(-reach, reach, 2) * side_px * step
         # A turned box is no longer tight, so only outlines may turn freely.
-        angle = rng.uniform(0, 2 * math.pi) if self._outlines else rng.integers(4) * math.pi / 2
+        angle = rng.uniform(0, 2 * math.pi) if outlines else rng.integers(4) * math.pi / 2
         stretch = math.exp(rng.uniform(-0.1, 0.1))
         to_patch = (
             affine.shift(*centre)
@@ -67,23 +71,30 @@ class TileExamples:
         )
         to_tile = np.linalg.inv(to_patch)
         # The segmenter's outline is a little off from the true one.
-        found = organ.mapped(affine.shift(*rng.normal(0, 2, 2)) @ to_tile)
+        found = patch.organs[0].mapped(affine.shift(*rng.normal(0, 2, 2)) @ to_tile)
         keep = keep_mask(found, side_px, margin_px=int(rng.choice([4, 8, 8, 12])))
-        views = Views(to_patch[None], (side_px, side_px), affine.shrink_for(step), keep[None])
-        tile = patch.pixels().cut(views)[0]
-        if self._outlines and rng.random() < 0.25:  # the margin shows the bench, and benches differ
-            bench = organ.mapped(to_tile).paint((side_px, side_px)) == 0
-            tile[bench] = np.clip(rng.uniform(0, 220) + rng.normal(0, 20, 3), 0, 255)
+        views = Views(to_patch[None], (side_px, side_px), affine.shrink_for(step))
         shown = keep.repeat(MASK_STRIDE, 0).repeat(MASK_STRIDE, 1)
-        rgb = cv2.copyTo(_another_camera(tile, rng, strength=1.0), shown)
-        marks = [mark.mapped(to_tile) for mark in patch.marks]
-        seen = [
-            index
-            for index, mark in enumerate(marks)
-            if self._outlines or _shows_box(mark.xyxy, shown)
-        ]
-        classes = [patch.mark_classes[index] for index in seen]
-        return _labelled(rgb, [marks[index] for index in seen], classes, self._outlines, 6)
+        rgb = cv2.copyTo(another_camera(patch.pixels().cut(views)[0], rng), shown)
+        ground = Shape.of_box(np.array([0, 0, side_px, side_px])).mapped(to_patch).xyxy
+        near = np.flatnonzero(boxes.area(boxes.intersection(patch.xyxy, ground)) > 0)
+        marks = [(patch.marks[n].mapped(to_tile), patch.mark_classes[n]) for n in near]
+        if self._form == "map":
+            return _mapped(rgb, marks, self._class_count, shown)
+        seen = [(mark, class_id) for mark, class_id in marks if outlines or _shows(mark, shown)]
+        return replace(_labelled(rgb, seen, outlines, 6), patch=number, to_patch=to_patch)
+
+    def _place(self, rng: Generator) -> tuple[int, Array, float]:
+        """A patch, a point of it, and how far off the tile's middle may be, in tiles."""
+        kind = rng.random()
+        if self._marks and kind < _ON_A_MARK:
+            number, xyxy = self._marks[self._chances.searchsorted(rng.random() * self._chances[-1])]
+            return number, boxes.centres(xyxy), 0.45
+        if len(self.hard_places) > 20 and kind < _ON_A_MARK + _ON_A_HARD_PLACE:
+            return *self.hard_places.draw(rng), 0.4
+        number = int(rng.integers(len(self._patches)))
+        outline = self._patches[number].organs[0].outline
+        return number, rng.dirichlet([0.6] * 3) @ outline[rng.integers(len(outline), size=3)], 0
 
 
 class FrameExamples:
@@ -115,9 +126,9 @@ class FrameExamples:
             change = affine.shift(*rng.normal(0, 0.04 * side_px, 2)) @ affine.turn(angle)
             change = change @ affine.zoom(step * rng.choice([-1, 1]), step)
         to_patch = view @ _about(side_px, change)
-        rgb = _another_camera(pixels.cut(square_views([to_patch], side_px))[0], rng, strength=1.5)
+        rgb = another_camera(pixels.cut(square_views([to_patch], side_px))[0], rng, strength=1.5)
         organs = [organ.mapped(np.linalg.inv(to_patch)) for organ in patch.organs]
-        return _labelled(rgb, organs, [0] * len(organs), True, 16)
+        return _labelled(rgb, [(organ, 0) for organ in organs], True, 16)
 
 
 class PlotExamples:
@@ -145,7 +156,7 @@ class PlotExamples:
         change = change @ affine.zoom(*rng.uniform(1, 1.08, 2) * rng.choice([-1, 1], 2))
         to_patch = plot_frame(view.organs, side_px) @ _about(side_px, change)
         picture = plot_picture(view.pixels(), view.organs, to_patch, side_px)
-        return _another_camera(picture, rng, strength=1.0) * picture.any(axis=2, keepdims=True)
+        return another_camera(picture, rng, strength=1.0) * picture.any(axis=2, keepdims=True)
 
 
 def _about(side_px: int, change: Array) -> Array:
@@ -155,20 +166,20 @@ def _about(side_px: int, change: Array) -> Array:
     )
 
 
-def _shows_box(xyxy: Array, shown: Array) -> bool:
-    x, y = boxes.centres(xyxy)
+def _shows(mark: Shape, shown: Array) -> bool:
+    x, y = boxes.centres(mark.xyxy)
     last = len(shown) - 1
     nearest_x, nearest_y = min(max(x, 0), last), min(max(y, 0), last)
     return abs(x - nearest_x) + abs(y - nearest_y) < 2 and shown[int(nearest_y), int(nearest_x)] > 0
 
 
 def _labelled(
-    rgb: Array, shapes: list[Shape], classes: list[int], outlines: bool, min_area_px: int
+    rgb: Array, shapes: list[tuple[Shape, int]], outlines: bool, min_area_px: int
 ) -> Example:
     side_px = len(rgb)
     frame, cells = np.array([0, 0, side_px, side_px]), side_px // MASK_STRIDE
     xyxy, kept, masks = [], [], []
-    for shape, class_id in zip(shapes, classes, strict=True):
+    for shape, class_id in shapes:
         box = boxes.intersection(shape.xyxy, frame)
         if boxes.area(box) < min_area_px:
             continue
@@ -191,19 +202,12 @@ def _labelled(
     )
 
 
-def _another_camera(rgb: Array, rng: Generator, strength: float) -> Array:
-    """Another exposure, white balance, saturation, focus and sensor."""
-    saturation = math.exp(rng.normal(0, 0.13 * strength))
-    mix = saturation * np.eye(3) + (1 - saturation) / 3 + rng.normal(0, 0.015 * strength, (3, 3))
-    gain = np.exp(rng.normal(0, 0.12 * strength) + rng.normal(0, 0.03 * strength, (3, 1)))
-    curve = 255 * np.linspace(0, 1, 256) ** math.exp(rng.normal(0, 0.12 * strength))
-    rgb = cv2.LUT(cv2.transform(rgb, gain * mix), np.rint(curve).astype(np.uint8))
-    if rng.random() < 0.35:
-        rgb = cv2.GaussianBlur(rgb, (0, 0), 0.4 + min(rng.exponential(0.8), 2.2))
-    elif rng.random() < 0.15:
-        rgb = cv2.addWeighted(rgb, 1.7, cv2.GaussianBlur(rgb, (0, 0), 1), -0.7, 0)
-    if rng.random() < 0.15:
-        reach = int(rng.integers(2, 12))
-        noise = rng.integers(-reach, reach + 1, rgb.shape, np.int16)
-        rgb = cv2.add(rgb, noise, dtype=cv2.CV_8U)
-    return rgb
+def _mapped(rgb: Array, marks: list[tuple[Shape, int]], class_count: int, shown: Array) -> Example:
+    cells, covers = len(rgb) // MAP_STRIDE, []
+    for class_id in range(class_count):
+        own = (mark.mapped(affine.zoom(3)) for mark, of in marks if of == class_id)
+        fine = paint_all(own, (3 * len(rgb),) * 2) * 255
+        cover = cv2.resize(fine, (cells, cells), interpolation=cv2.INTER_AREA)
+        covers.append(cover * shown[::MAP_STRIDE, ::MAP_STRIDE])
+    none = np.zeros((0, 4), np.float32)
+    return Example(rgb, none, none[:, 0], np.array(covers, np.float32) / 255)

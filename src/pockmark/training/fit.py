@@ -1,8 +1,10 @@
 """The training loop: a time budget, and checkpoints from which a killed run goes on."""
 
 import logging
+import math
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from pockmark.system.cores import usable_cores
-from pockmark.training.examples import Examples
+from pockmark.training.examples import Examples, TileExamples
 from pockmark.training.learners.base import Batch, Learner
 
 log = logging.getLogger(__name__)
@@ -20,6 +22,22 @@ _CHECKPOINT_S = 60
 # Small crops give more steps a minute. The last part of a run is at the size that is served.
 _FULL_SIZE_FROM = 0.85
 _CROPS_A_BATCH = 16
+_MINING_FROM = 0.15  # before that, most places are hard
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How long a network trains: so many minutes, or so many examples however long they take."""
+
+    minutes: float = math.inf
+    examples: float = math.inf
+
+    def share(self, seconds: float, examples: int) -> float:
+        return max(seconds / 60 / self.minutes, examples / self.examples)
+
+    def __str__(self) -> str:
+        by_time = math.isinf(self.examples)
+        return f"{self.minutes:.1f} minutes" if by_time else f"{self.examples:,.0f} examples"
 
 
 class _Batches(IterableDataset[Batch]):
@@ -38,6 +56,8 @@ class _Batches(IterableDataset[Batch]):
                 "cls": np.concatenate([example.classes for example in batch]),
                 "masks": np.concatenate([example.masks for example in batch]),
                 "batch_idx": np.repeat(np.arange(self._size), [len(e.xyxy) for e in batch]),
+                "patch": np.array([example.patch for example in batch]),
+                "to_patch": np.stack([example.to_patch for example in batch]),
             }
             yield {name: torch.from_numpy(array) for name, array in arrays.items()}
 
@@ -50,7 +70,7 @@ def fit(
     learner: Learner,
     examples: Examples,
     *,
-    minutes: float,
+    budget: Budget,
     crop_px: int,
     side_px: int,
     checkpoint: Path,
@@ -70,6 +90,7 @@ def fit(
         whole_tiles = max(learner.batch_size, _CROPS_A_BATCH * crop_px**2 // side_px**2)
         stages = [(_FULL_SIZE_FROM, crop_px, _CROPS_A_BATCH), (1.0, side_px, whole_tiles)]
     losses: list[float] = []
+    checkpoint_s = min(_CHECKPOINT_S, 12 * budget.minutes)
     for until, side, size in stages:
         source = _Batches(examples, side, size * (4 if on_gpu else 1), seed=state["seen"])
         batches = iter(DataLoader(source, batch_size=None, num_workers=usable_cores() * on_gpu))
@@ -79,20 +100,28 @@ def fit(
             with torch.autocast(device.type, torch.bfloat16, enabled=reduced):
                 loss = learner.loss(batch)
             loss.backward()
+            if state["progress"] > _MINING_FROM:
+                _note_false_alarms(learner, examples, batch)
             if torch.nn.utils.clip_grad_norm_(learner.parameters(), 100.0, foreach=True).isfinite():
                 _step(optimisers, rates, state["progress"])
             learner.zero_grad()
             losses.append(loss.item())
             now = time.monotonic()
-            state["progress"] += (now - last) / (60 * minutes)
+            state["progress"] += budget.share(now - last, len(batch["rgb"]))
             state["seen"] += len(batch["rgb"])
             last = now
-            if now - saved_at > min(_CHECKPOINT_S, 12 * minutes) or state["progress"] >= until:
+            if now - saved_at > checkpoint_s or state["progress"] >= until:
                 _save(checkpoint, state, learner, optimisers)
-                _report(checkpoint.stem, state, minutes, float(np.mean(losses)))
+                _report(checkpoint.stem, state, budget, float(np.mean(losses)))
                 saved_at, losses = now, []
     learner.cpu().to(memory_format=torch.contiguous_format).eval()
     return int(state["seen"])
+
+
+def _note_false_alarms(learner: Learner, examples: Examples, batch: Batch) -> None:
+    if isinstance(examples, TileExamples) and learner.false_alarms is not None:
+        tensors = batch["patch"], batch["to_patch"], learner.false_alarms
+        examples.hard_places.add(*(tensor.cpu().numpy() for tensor in tensors))
 
 
 def _step(
@@ -105,12 +134,9 @@ def _step(
         optimiser.step()
 
 
-def _report(name: str, state: dict[str, Any], minutes: float, loss: float) -> None:
-    done = min(state["progress"], 1)
-    left = f"{(1 - done) * minutes:.1f} minutes left"
-    log.info(
-        "%s: %s, %s, %s examples, loss %.3f", name, f"{done:4.0%}", left, f"{state['seen']:,}", loss
-    )
+def _report(name: str, state: dict[str, Any], budget: Budget, loss: float) -> None:
+    done, seen = f"{min(state['progress'], 1):4.0%}", f"{state['seen']:,}"
+    log.info("%s: %s of %s; %s examples, loss %.3f", name, done, budget, seen, loss)
 
 
 def _resume(

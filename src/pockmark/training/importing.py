@@ -2,19 +2,20 @@
 
 import hashlib
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pockmark.assays import Assay
 from pockmark.errors import UsageError
 from pockmark.evaluation.scores import score_photos
 from pockmark.inputs.bundle import Bundle, load_bundle, network_path
 from pockmark.labels.labelset import LabelledPhoto, LabelSet
 from pockmark.pipeline.segment import typical_size_px
-from pockmark.schema.manifest import Assay, NetworkSpec, Role, Training
+from pockmark.schema.manifest import NetworkSpec, Role, Training
 from pockmark.training.calibrate import calibrate, changed
 from pockmark.training.draft import draft_manifest, finish_bundle
 from pockmark.training.organs import OrganFinder
-from pockmark.training.quality_limits import PLAIN_BLUR_PX, PLAIN_ENLARGEMENT
+from pockmark.training.quality_limits import UNMEASURED_LIMITS, with_limits
 from pockmark.training.staging import bundle_name, fresh_folder, staged
 from pockmark.training.ultralytics_import import Foreign
 
@@ -59,7 +60,7 @@ def import_bundle(job: Import, out: Path, *, overwrite: bool) -> Bundle:
             bundle = _uncalibrated(
                 at_size(job.organ_size_px or _PHOTO_IN_A_TILE * job.detector.side_px)
             )
-        finish_bundle(bundle, test, tune)
+        finish_bundle(bundle, test, [photo.sha256 for photo in tune])
     return load_bundle(out)
 
 
@@ -107,6 +108,6 @@ def _map50(bundle: Bundle, photos: list[LabelledPhoto]) -> float:
 
 
 def _uncalibrated(bundle: Bundle) -> Bundle:
-    scale = bundle.manifest.working_scale.model_copy(update={"max_enlargement": PLAIN_ENLARGEMENT})
     overlap_px = bundle.manifest.tile_px // 40 * 8  # a fifth, as in SAHI
-    return changed(bundle, working_scale=scale, max_blur_px=PLAIN_BLUR_PX, overlap_px=overlap_px)
+    limited = replace(bundle, manifest=with_limits(bundle.manifest, UNMEASURED_LIMITS))
+    return changed(limited, overlap_px=overlap_px)

@@ -10,15 +10,35 @@ import numpy as np
 import torch
 
 from pockmark.inputs.bundle import Bundle, network_path
-from pockmark.schema.manifest import NetworkSpec, Role
+from pockmark.schema.manifest import NetworkSpec, Role, draws_a_map
+from pockmark.training.architectures import family_of, shares_weights
 from pockmark.training.examples import Examples
 from pockmark.training.export import export, exported_weights
-from pockmark.training.fit import fit, training_device
+from pockmark.training.fit import Budget, fit, training_device
 from pockmark.training.learners import make_learner
 from pockmark.training.learners.base import Learner
+from pockmark.training.pretrained import FROM_SCRATCH
 from pockmark.training.ranges import store_ranges
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Start:
+    """A trained network to go on from."""
+
+    name: str
+    architecture: str
+    onnx: bytes
+    examples: int
+
+    @classmethod
+    def of(cls, bundle: Bundle | None, role: Role) -> "Start | None":
+        if bundle is None or role not in bundle.roles:
+            return None
+        manifest = bundle.manifest
+        seen = manifest.training.examples.get(role, 0)
+        return cls(manifest.name, bundle.spec(role).architecture, bundle.onnx(role), seen)
 
 
 @dataclass(frozen=True)
@@ -28,8 +48,8 @@ class Job:
     class_count: int
     side_px: int
     crop_px: int
-    minutes: float
-    start: Bundle | None
+    budget: Budget
+    start: Start | None
     backbone: str | None = None
 
 
@@ -45,13 +65,11 @@ def train_network(job: Job, examples: Examples, work: Path, folder: Path) -> Tra
     images = np.stack([examples(rng, job.side_px).rgb for _ in range(96)])
     learner, seen_before = new_learner(job, torch.from_numpy(images[:32]))
     on = "the GPU" if training_device().type == "cuda" else "the CPU"
-    log.info(
-        "Training the %s, %s, for %.1f minutes on %s", job.role, job.architecture, job.minutes, on
-    )
+    log.info("Training the %s, %s, for %s on %s", job.role, job.architecture, job.budget, on)
     seen = fit(
         learner,
         examples,
-        minutes=job.minutes,
+        budget=job.budget,
         crop_px=job.crop_px,
         side_px=job.side_px,
         checkpoint=work / f"{job.architecture} {job.role}.pt",
@@ -67,7 +85,7 @@ def train_network(job: Job, examples: Examples, work: Path, folder: Path) -> Tra
         batched=learner.batched,
         sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
     )
-    if job.role != "detector":
+    if job.role != "detector" or draws_a_map(job.architecture):
         return Trained(spec, seen_before + seen)
     tiles = np.concatenate([images[:7], np.zeros_like(images[:1])])
     weakest = network(tiles)["detections"][:, -1, 4].max()
@@ -75,18 +93,18 @@ def train_network(job: Job, examples: Examples, work: Path, folder: Path) -> Tra
 
 
 def new_learner(job: Job, images: torch.Tensor) -> tuple[Learner, int]:
-    """It goes on from the bundle's network if that is of its kind, which has seen so many."""
+    """The network to train, and how many examples it has seen before."""
     torch.manual_seed(0)
-    learner = make_learner(job.architecture, job.class_count, job.side_px, job.backbone)
-    known = job.start.manifest.networks.get(job.role) if job.start else None
-    if not job.start or not known:
+    start = job.start
+    if start and not shares_weights(start.architecture, job.architecture):
+        log.info("The %s of %s is of another kind, so this one starts anew", job.role, start.name)
+        start = None
+    # Such a start has every weight that a download would bring.
+    fetches_nothing = start and family_of(job.architecture) == "mobilenet"
+    backbone = FROM_SCRATCH if fetches_nothing else job.backbone
+    learner = make_learner(job.architecture, job.class_count, job.side_px, backbone)
+    if start is None:
         return learner, 0
-    name = job.start.manifest.name
-    if known.architecture != job.architecture:
-        log.info(
-            "The %s of %s is a %s, so this one starts anew", job.role, name, known.architecture
-        )
-        return learner, 0
-    log.info("Starting from the %s of %s", job.role, name)
-    learner.restore(exported_weights(job.start.onnx(job.role)), images)
-    return learner, job.start.manifest.training.examples.get(job.role, 0)
+    log.info("Starting from the %s of %s", job.role, start.name)
+    learner.restore(exported_weights(start.onnx), images)
+    return learner, start.examples

@@ -2,21 +2,20 @@
 
 from dataclasses import replace
 
+from pockmark.assays import Assay
 from pockmark.errors import PhotoError
 from pockmark.labels.labelset import LabelledPhoto
 from pockmark.pipeline.interfaces import Pixels
-from pockmark.pipeline.observe import organ_finder
-from pockmark.pipeline.segment import whole_photo
+from pockmark.pipeline.segment import find_heap, find_organs, whole_photo
 from pockmark.pipeline.shape import Shape
 from pockmark.runtimes.openvino_runtime import OpenVinoNetwork
-from pockmark.schema.manifest import Assay
 from pockmark.system.cores import usable_cores
 from pockmark.system.parallel import ordered_map
 
 
 def organ_confidence(assay: Assay) -> float:
     """In a plot, a missed root costs more than a clod that is taken for one."""
-    return 0.25 if assay == "plot-score" else 0.5
+    return 0.5 if assay.has_marks else 0.25
 
 
 class OrganFinder:
@@ -27,9 +26,10 @@ class OrganFinder:
     def __call__(self, pixels: Pixels) -> list[Shape]:
         if self._network is None:
             return whole_photo(pixels.size_wh)
-        settings = {"side_px": self._network.side_px, "confidence": organ_confidence(self._assay)}
+        side_px, confidence = self._network.side_px, organ_confidence(self._assay)
+        find = find_organs if self._assay.has_marks else find_heap
         try:
-            return organ_finder(self._assay)(pixels, self._network, **settings)
+            return find(pixels, self._network, side_px=side_px, confidence=confidence)
         except PhotoError:
             return []
 

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,10 @@ class Patch:
     marks: list[Shape]
     mark_classes: list[int]
     px_per_working_px: float = 1.0
+
+    @cached_property
+    def xyxy(self) -> Array:
+        return np.array([mark.xyxy for mark in self.marks]).reshape(-1, 4)
 
     def pixels(self) -> ArrayPixels:
         return ArrayPixels(np.load(self.file, mmap_mode="r"))

@@ -1,117 +1,180 @@
-"""Finds how coarse and how blurred a photo may be before a bundle must refuse it."""
+"""Finds how bad a photo may be before a bundle must refuse it, by spoiling good ones."""
 
 import logging
-import math
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial
 
-import cv2
 import numpy as np
 
+from pockmark.assays import assay_named
 from pockmark.assays.conclude import conclude
 from pockmark.errors import PhotoError
-from pockmark.evaluation.matching import match
 from pockmark.inputs.bundle import Bundle
 from pockmark.labels.labelset import LabelledPhoto
-from pockmark.pipeline import affine
-from pockmark.pipeline.interfaces import Array, Views
-from pockmark.pipeline.observe import Networks, Observation, observe, working_scale, worst_blur
+from pockmark.pipeline import affine, boxes
+from pockmark.pipeline.interfaces import Array, Networks, Views
+from pockmark.pipeline.observe import Observation, conditions_at, observe, working_scale
+from pockmark.render.spoiling import SPOILERS, Subject
 from pockmark.runtimes.cpu_pixels import ArrayPixels
+from pockmark.schema.manifest import PLAIN_LIMITS, Fault, Manifest
 from pockmark.schema.options import Options
 from pockmark.system.cores import usable_cores
 from pockmark.system.parallel import ordered_map
 
 log = logging.getLogger(__name__)
 
-# As a share of the recall on good photos. A count must hold to 5%, and has other errors too.
-# Severity loses less than recall does, since the smallest lesions go first.
-MAX_RECALL_LOSS = {"holes": 0.025, "lesions": 0.05, "canopy": 0.05}
+NO_LIMIT = 1000.0
 # Where too few marks are found to measure a loss.
-PLAIN_ENLARGEMENT, PLAIN_BLUR_PX = 1.5, 2.0
+UNMEASURED_LIMITS: dict[Fault, float] = PLAIN_LIMITS | {"coarse": 1.5, "blurred": 2.0}
+SCANS_A_PHOTO = 40
 
-_LEAST_HITS = 20
-_LEAST_LOSS = 2.5  # marks; fewer come and go by chance
-_BLURS_PX = (0.7, 1.0, 1.3, 1.6, 2.0, 2.5, 3.2, 4.0, 5.0, 6.5)
-_ENLARGEMENTS = (1.25, 1.5, 1.8, 2.2, 2.7, 3.3, 4.0, 5.0)
+_CAUSES: dict[Fault, str] = {
+    "coarse": "coarse",
+    "blurred": "blurred",
+    "part_blurred": "half blurred",
+    "dark": "dark",
+    "glare": "hot spot",
+    "clipped": "bright",
+    "grey": "faded",
+    "no_red": "blue",
+    "no_green": "grow light",
+    "no_blue": "tungsten",
+}
+# Good photos of another crop or skin reach these, whatever a set's own photos do.
+_STRICTEST: dict[Fault, float] = {
+    "part_blurred": 3.1,
+    "glare": 0.06,
+    "clipped": 0.35,
+    "grey": 3.6,
+    "no_red": 0.8,
+    "no_green": 0.45,
+    "no_blue": 1.45,
+}
+_LEAST_MARKS = 20
+# How far a figure may move: a count that is the trait, and a share or the count behind one.
+_COUNT_TOLERANCE, _SHARE_TOLERANCE = 0.06, 0.10
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One spoiled photo that got a figure."""
+
+    measure: float
+    clean: Array  # its count and its share, unspoiled
+    moved: Array  # by how much they changed, beyond what comes and goes by chance
+
+
+def with_limits(manifest: Manifest, limits: dict[Fault, float]) -> Manifest:
+    others = {fault: limit for fault, limit in limits.items() if fault in PLAIN_LIMITS}
+    scale = manifest.working_scale.model_copy(update={"max_enlargement": limits["coarse"]})
+    fields = {"working_scale": scale, "max_blur_px": limits["blurred"], "max_faults": others}
+    return manifest.model_copy(update=fields)
+
+
+def without_limits(manifest: Manifest) -> Manifest:
+    return with_limits(manifest, dict.fromkeys(_CAUSES, NO_LIMIT))
 
 
 def find_limits(
     bundle: Bundle, networks: Networks, tune: list[LabelledPhoto], usual: list[LabelledPhoto]
-) -> tuple[float, float]:
-    """The enlargement and the blur. Neither is so strict that it refuses the usual photos."""
+) -> dict[Fault, float]:
+    """The bundle has no limits yet. None of those found is so strict as to refuse usual photos."""
     manifest = bundle.manifest
 
-    def scale_and_blur(photo: LabelledPhoto) -> tuple[float, float]:
-        scale = working_scale(photo.organs, manifest, Options())
+    def worst_of(photo: LabelledPhoto) -> list[float]:
+        scale = _scale_of(photo, manifest)
         pixels = photo.pixels(max(photo.size_wh) * scale)
-        return scale, worst_blur(pixels, photo.organs, scale, manifest) or 0
+        organs = conditions_at(pixels, photo.organs, scale, manifest)
+        return [max(organ.measures.get(fault, 0) for organ in organs) for fault in _CAUSES]
 
-    sample = [*tune, *usual[:: max(1, len(usual) // 100)]]
-    own = np.percentile(list(ordered_map(scale_and_blur, sample, usable_cores())), 95, axis=0)
-    measured = _where_recall_falls(bundle, networks, tune) if manifest.detector else None
-    limits = np.maximum(measured or (PLAIN_ENLARGEMENT, PLAIN_BLUR_PX), 1.2 * own)
-    enlargement, blur_px = np.maximum(limits, 1).round(2).tolist()
-    return enlargement, blur_px
-
-
-def _where_recall_falls(
-    bundle: Bundle, networks: Networks, photos: list[LabelledPhoto]
-) -> tuple[float, float] | None:
-    manifest = bundle.manifest
-    good = [_at_scale(p, working_scale(p.organs, manifest, Options())) for p in photos]
-
-    def hits_and_blur(spoil: Callable[[Array], Array]) -> tuple[int, float]:
-        def scan_one(job: tuple[Array, LabelledPhoto]) -> tuple[int, float]:
-            pixels = ArrayPixels(spoil(job[0]))
-            factor = pixels.size_wh[0] / job[0].shape[1]
-            photo = _scaled(job[1], factor)
-            blur = worst_blur(pixels, photo.organs, 1 / factor, manifest) or 0
-            try:
-                seen = observe(pixels, networks, manifest, Options())
-            except PhotoError:
-                return 0, blur
-            marks = conclude(seen, bundle.info).marks if isinstance(seen, Observation) else []
-            return int(match(photo, marks, manifest.classes).hit[:, 0].sum()), blur
-
-        hits, blurs = zip(*ordered_map(scan_one, good, usable_cores()), strict=True)
-        return sum(hits), float(np.median(blurs))
-
-    good_hits, good_blur = hits_and_blur(lambda rgb: rgb)
-    if good_hits < _LEAST_HITS:
-        return None
-    least = good_hits - max(good_hits * MAX_RECALL_LOSS[manifest.assay], _LEAST_LOSS)
-
-    def limit(start: float, steps: Iterator[tuple[int, float]], what: str) -> float:
-        last_hits, last = good_hits, start
-        for hits, value in steps:
-            log.info("%s %.2f: %d marks found, of %d", what, value, hits, good_hits)
-            if hits < least:
-                return float(np.interp(least, [hits, last_hits], [value, last]))
-            last_hits, last = hits, value
-        return last
-
-    coarser = ((hits_and_blur(partial(_reduce, by=by))[0], by) for by in _ENLARGEMENTS)
-    softer = (hits_and_blur(partial(_blur, sigma_px=sigma)) for sigma in _BLURS_PX)
-    return limit(1.0, coarser, "enlargement"), limit(good_blur, softer, "blur")
+    sample = [*tune, *usual[:: max(1, len(usual) // 200)]]
+    own = np.percentile(list(ordered_map(worst_of, sample, usable_cores())), 98, axis=0)
+    measured = (manifest.detector and _Sweep(bundle, networks, tune).limits()) or UNMEASURED_LIMITS
+    limits = {
+        fault: max(measured[fault], 1.1 * needed, _STRICTEST.get(fault, 1))
+        for fault, needed in zip(_CAUSES, own, strict=True)
+    }
+    if assay_named(manifest.assay).marks_show_ground:  # a white ground in a bite is no glare
+        limits["glare"] = NO_LIMIT
+    return {fault: round(float(limit), 2) for fault, limit in limits.items()}
 
 
-def _reduce(rgb: Array, by: float) -> Array:
-    return cv2.resize(rgb, None, fx=1 / by, fy=1 / by, interpolation=cv2.INTER_AREA)
+class _Sweep:
+    def __init__(self, bundle: Bundle, networks: Networks, photos: list[LabelledPhoto]) -> None:
+        self._bundle, self._networks = bundle, networks
+        self._assay = assay_named(bundle.manifest.assay)
+        subjects = [_near_working_scale(photo, bundle.manifest) for photo in photos]
+        figures = [self._figures(subject.rgb) for subject in subjects]
+        pairs = zip(subjects, figures, strict=True)
+        self._good = [(subject, clean) for subject, clean in pairs if clean is not None]
+        has_share = any(clean[1] for _, clean in self._good)
+        self._tolerance = _SHARE_TOLERANCE if has_share else _COUNT_TOLERANCE
+        # Touching lesions are one or two by chance, so their count says little.
+        self._chance = np.array([np.inf, 0.25] if self._assay.outlines_marks else [1, 3])
+
+    def limits(self) -> dict[Fault, float] | None:
+        if sum(clean[0] for _, clean in self._good) < _LEAST_MARKS:
+            return None
+        return {fault: self._limit(fault) for fault in _CAUSES}
+
+    def _figures(self, rgb: Array) -> Array | None:
+        try:
+            seen = observe(ArrayPixels(rgb), self._networks, self._bundle.manifest, Options())
+        except PhotoError:
+            return None
+        if not isinstance(seen, Observation):
+            return None
+        result = conclude(seen, self._bundle.info)
+        return np.array([len(result.marks), self._assay.percentage(result) or 0])
+
+    def _limit(self, fault: Fault) -> float:
+        """The measure at which, among photos that are about as bad, the figures move too far."""
+        spoiler, trials = SPOILERS[_CAUSES[fault]], []
+        for step in spoiler.steps:
+            jobs = ordered_map(partial(self._try, fault, step), self._good, usable_cores())
+            trials += (new := [trial for trial in jobs if trial])
+            log.info("%s %g: the figures move by %.0f%%", _CAUSES[fault], step, 100 * _drift(new))
+            if _drift(new) > 2.5 * self._tolerance:
+                break
+        trials.sort(key=lambda trial: trial.measure)
+        width = max(len(self._good), 2)
+        for start in range(max(len(trials) - width, 0) + 1):
+            if _drift(window := trials[start : start + width]) > self._tolerance:
+                return window[(len(window) - 1) // 2].measure
+        return 1.02 * trials[-1].measure if trials else UNMEASURED_LIMITS[fault]
+
+    def _try(self, fault: Fault, step: float, good: tuple[Subject, Array]) -> _Trial | None:
+        subject, clean = good
+        rgb = SPOILERS[_CAUSES[fault]].spoil(subject, step)
+        if (figures := self._figures(rgb)) is None:
+            return None
+        zoom = rgb.shape[1] / subject.rgb.shape[1]
+        organs = [organ.mapped(affine.zoom(zoom)) for organ in subject.organs]
+        judged = conditions_at(
+            ArrayPixels(rgb), organs, subject.scale / zoom, self._bundle.manifest
+        )
+        measure = max(organ.measures.get(fault, 0) for organ in judged)
+        return _Trial(measure, clean, np.maximum(abs(figures - clean) - self._chance, 0))
 
 
-def _blur(rgb: Array, sigma_px: float) -> Array:
-    return cv2.GaussianBlur(rgb, (0, 0), sigma_px)
+def _drift(trials: list[_Trial]) -> float:
+    """No photo weighs more than a wholly wrong one, or much more than the others."""
+    if not trials:
+        return 0
+    sizes = np.maximum([trial.clean for trial in trials], [8, 2])
+    return float(np.minimum([trial.moved for trial in trials] / sizes, 0.6).mean(axis=0).max())
 
 
-def _at_scale(photo: LabelledPhoto, scale: float) -> tuple[Array, LabelledPhoto]:
-    width, height = (math.floor(side * scale) for side in photo.size_wh)
-    views = Views(affine.zoom(1 / scale)[None], (width, height), affine.shrink_for(1 / scale))
-    return photo.pixels().cut(views)[0], _scaled(photo, scale)
+def _scale_of(photo: LabelledPhoto, manifest: Manifest) -> float:
+    if (mark_size_px := manifest.working_scale.mark_size_px) and photo.marks:
+        return mark_size_px / float(np.median(np.sqrt(boxes.area(photo.xyxy))))
+    return working_scale(photo.organs, manifest, Options())
 
 
-def _scaled(photo: LabelledPhoto, factor: float) -> LabelledPhoto:
-    organs, marks = (
-        [s.mapped(affine.zoom(factor)) for s in of] for of in (photo.organs, photo.marks)
-    )
-    return replace(photo, organs=organs, marks=marks)
+def _near_working_scale(photo: LabelledPhoto, manifest: Manifest) -> Subject:
+    scale = _scale_of(photo, manifest)
+    zoom = min(scale, 1)
+    width, height = (int(side * zoom) for side in photo.size_wh)
+    views = Views(affine.zoom(1 / zoom)[None], (width, height), affine.shrink_for(1 / zoom))
+    organs = [organ.mapped(affine.zoom(zoom)) for organ in photo.organs]
+    return Subject(photo.pixels().cut(views)[0], organs, scale / zoom)

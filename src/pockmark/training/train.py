@@ -13,26 +13,33 @@ from pockmark.inputs.bundle import Bundle, load_bundle, network_path
 from pockmark.labels.labelset import LabelledPhoto, LabelSet, by_plot
 from pockmark.labels.split import Split, split_by_sample
 from pockmark.pipeline.segment import typical_size_px
-from pockmark.schema.manifest import Role, Training
+from pockmark.schema.manifest import Role, Training, draws_a_map, draws_outlines
 from pockmark.system.cores import usable_cores
 from pockmark.system.parallel import ordered_map
 from pockmark.training import plan
-from pockmark.training.architectures import SEGMENTER
+from pockmark.training.architectures import SEGMENTER, family_of, shares_weights
 from pockmark.training.calibrate import calibrate
-from pockmark.training.collages import make_collages, rendered_plots
+from pockmark.training.collages import make_collages, other_subjects, rendered_plots
 from pockmark.training.comparison import write_comparison
 from pockmark.training.draft import draft_manifest, finish_bundle
-from pockmark.training.examples import HEAP_PX, Examples, FrameExamples, PlotExamples, TileExamples
-from pockmark.training.networks import Job, Trained, train_network
+from pockmark.training.examples import (
+    HEAP_PX,
+    Examples,
+    Form,
+    FrameExamples,
+    PlotExamples,
+    TileExamples,
+)
+from pockmark.training.fit import Budget
+from pockmark.training.networks import Job, Start, Trained, train_network
 from pockmark.training.organs import OrganFinder
 from pockmark.training.patches import frame_patch, organ_patches, plot_patches
 from pockmark.training.staging import bundle_name, fresh_folder, staged
 
 log = logging.getLogger(__name__)
 
-_CROP_PX = {"holes": 192, "lesions": 256, "canopy": 256, "plot-score": plan.PLOT_PX}
 # Of the time budget.
-_SEGMENTER_SHARE, _CALIBRATION_SHARE, _LEAST_SHARE = 0.3, 0.12, 0.3
+_SEGMENTER_SHARE, _CALIBRATION_SHARE, _LEAST_SHARE = 0.15, 0.15, 0.3
 _MAX_CALIBRATION_MINUTES = 3
 
 
@@ -62,7 +69,7 @@ def train(
 def _call(labels: LabelSet, recipe: plan.Recipe) -> str:
     """All that a checkpoint depends on. The time budget may change between tries."""
     listing = [(p.sha256, p.xyxy.tolist(), p.mark_classes, p.score_class) for p in labels.photos]
-    options = (recipe.assay, recipe.architectures, recipe.organ_size_px, recipe.backbone)
+    options = (recipe.assay.name, recipe.architectures, recipe.organ_size_px, recipe.backbone)
     sources = (plan.segmenter_source(labels, recipe), recipe.start and recipe.start.digest)
     return hashlib.sha256(ascii([listing, labels.classes, options, sources]).encode()).hexdigest()
 
@@ -88,42 +95,39 @@ class _Run:
             raise UsageError("no training photo has both a mark and an organ")
         self._size_px = size_px
         self.split = Split(*(self._fine_enough(of, part) for part, of in vars(self.split).items()))
-        self._trained_on = [*split.train, *split.tune]
-        self._examples: Examples
-        if assay == "plot-score":
+        self._trained_on = [photo.sha256 for photo in (*split.train, *split.tune)]
+        if not assay.has_marks:
             cut_plot = partial(plot_patches, folder=self._patches, find_roots=finder)
             plots = by_plot(self.split.train)
             views = list(ordered_map(cut_plot, plots, usable_cores()))
-            self._examples = PlotExamples(views, [photos[0].score_class or 0 for photos in plots])
+            self._plots = PlotExamples(views, [photos[0].score_class or 0 for photos in plots])
             return
         cut = ordered_map(
             lambda photo: organ_patches(photo, self._patches, size_px),
             self.split.train,
             usable_cores(),
         )
-        patches = [patch for patches in cut for patch in patches]
-        self._examples = TileExamples(patches, outlines=assay == "lesions")
+        self._organ_patches = [patch for patches in cut for patch in patches]
 
     def make_bundle(self, name: str, architecture: str, bundles_left: int) -> Path:
         recipe, classes = self.recipe, self.labels.classes
-        folder, is_plot = fresh_folder(self.work / "bundle"), recipe.assay == "plot-score"
+        folder, is_plot = fresh_folder(self.work / "bundle"), not recipe.assay.has_marks
         shutil.copytree(self._shared, folder, dirs_exist_ok=True)
         least = _LEAST_SHARE * recipe.minutes / len(recipe.architectures)
         minutes = max((self.deadline - time.monotonic()) / 60 / bundles_left, least)
         reserve = min(_CALIBRATION_SHARE * minutes, _MAX_CALIBRATION_MINUTES)
         role: Role = "scorer" if is_plot else "detector"
-        side_px, crop_px = plan.PLOT_PX if is_plot else plan.TILE_PX, _CROP_PX[recipe.assay]
         job = Job(
             role,
             architecture,
             len(classes),
-            side_px,
-            crop_px,
-            minutes - reserve,
-            recipe.start,
-            recipe.backbone,
+            side_px=plan.PLOT_PX if is_plot else plan.TILE_PX,
+            crop_px=256 if architecture.endswith("-seg") or recipe.assay.mark_px > 32 else 192,
+            budget=Budget(minutes - reserve),
+            start=self._start(role, architecture),
+            backbone=recipe.backbone,
         )
-        trained = {role: train_network(job, self._examples, self.work, folder)}
+        trained = {role: train_network(job, self._examples(architecture), self.work, folder)}
         trained |= {"segmenter": self._segmenter} if self._segmenter else {}
         training = Training(
             data=recipe.credit or "The owner's own labelled photos.",
@@ -148,6 +152,23 @@ class _Run:
         finish_bundle(bundle, self.split.test, self._trained_on)
         return folder
 
+    def _examples(self, architecture: str) -> Examples:
+        if not self.recipe.assay.has_marks:
+            return self._plots
+        form: Form = "outlines" if draws_outlines(architecture) else "boxes"
+        form = "map" if draws_a_map(architecture) else form
+        return TileExamples(self._organ_patches, form, len(self.labels.classes))
+
+    def _start(self, role: Role, architecture: str) -> Start | None:
+        """That of `--from`. Else a shipped mobilenet, which has seen more than a download has."""
+        given = Start.of(self.recipe.start, role)
+        fits = given and shares_weights(given.architecture, architecture)
+        if fits or family_of(architecture) != "mobilenet" or self.recipe.backbone:
+            return given
+        shipped = load_bundle(self.recipe.assay.shipped_bundle or "leaf-spot")
+        starts = (Start.of(shipped, of) for of in (role, "segmenter"))
+        return next((s for s in starts if s and shares_weights(s.architecture, architecture)), None)
+
     def _make_segmenter(self, photos: list[LabelledPhoto]) -> Trained | None:
         recipe, source = self.recipe, plan.segmenter_source(self.labels, self.recipe)
         if source == "whole photo":
@@ -169,17 +190,16 @@ class _Run:
                 ordered_map(lambda p: frame_patch(p, self._patches), outlined, usable_cores())
             )
             # A root's outline may be only a section of it, which cannot be cut out.
-            cutouts = frames if recipe.assay == "lesions" else []
+            cutouts = frames if recipe.assay.outlines_marks else []
             count = 2 * len(frames) if cutouts else len(frames) // 8
             frames += make_collages(cutouts, self._patches, count=min(count, 1000))
-        is_plot = recipe.assay == "plot-score"
-        # The shipped segmenter knows roots already, and a plot's need only be told from the ground.
-        start = recipe.start or (load_bundle("weevil-synthetic") if is_plot else None)
-        minutes = recipe.segmenter_minutes or recipe.minutes * _SEGMENTER_SHARE / (
-            2 if start else 1
-        )
+            frames += other_subjects(frames, self._patches, count=min(len(frames) // 12, 100))
+        is_plot = not recipe.assay.has_marks
         side_px = HEAP_PX if is_plot else 256
-        job = Job("segmenter", SEGMENTER, 1, side_px, 256, minutes, start)
+        budget = Budget(recipe.segmenter_minutes or recipe.minutes * _SEGMENTER_SHARE)
+        job = Job(
+            "segmenter", SEGMENTER, 1, side_px, 256, budget, self._start("segmenter", SEGMENTER)
+        )
         return train_network(job, FrameExamples(frames, heaps=is_plot), self.work, self._shared)
 
     def _fine_enough(self, photos: list[LabelledPhoto], part: str) -> list[LabelledPhoto]:
@@ -188,10 +208,7 @@ class _Run:
         for photo in photos:
             if not photo.organs:
                 fault = "no organ is outlined or found in it"
-            elif (
-                self.recipe.assay != "plot-score"
-                and typical_size_px(photo.organs) < self._size_px / 2
-            ):
+            elif self.recipe.assay.has_marks and typical_size_px(photo.organs) < self._size_px / 2:
                 fault = "it has under half of the working scale"
             else:
                 fine.append(photo)

@@ -18,7 +18,7 @@ from pockmark.gpu.agreement import output_faults, probe_images
 from pockmark.pipeline.interfaces import Array
 from pockmark.runtimes.openvino_runtime import OpenVinoNetwork, run_once
 from pockmark.system.extras import require
-from pockmark.training.dense import from_shares, in_order, strongest_rows
+from pockmark.training.ultralytics_outputs import from_shares, in_order, strongest_rows
 
 _TOP_K = 512
 _MAX_MEGABYTES = 2000

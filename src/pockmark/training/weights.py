@@ -8,7 +8,6 @@ from pockmark.assays import assay_named
 from pockmark.errors import UsageError
 from pockmark.inputs.bundle import Bundle, load_bundle
 from pockmark.labels.labelset import LabelSet
-from pockmark.schema.manifest import Assay
 from pockmark.training.importing import Import
 from pockmark.training.plan import needs_for_scoring
 from pockmark.training.ultralytics_import import Foreign, convert
@@ -17,7 +16,7 @@ from pockmark.training.ultralytics_import import Foreign, convert
 @dataclass(frozen=True)
 class Weights:
     detector: Path
-    assay: Assay
+    assay: str
     allow_pickle: bool = False
     tile_px: int | None = None
     # Where the organ comes from: one of these three.
@@ -44,7 +43,7 @@ class Weights:
         if not len(set(classes)) == len(classes) == len(detector.classes):
             raise UsageError(f"--classes needs {len(detector.classes)} different names")
         segmenter, labels = self._segmenter(), read_labels(classes)
-        if labels and (wants := needs_for_scoring(labels, self.assay)):
+        if labels and (wants := needs_for_scoring(labels, assay)):
             raise UsageError(f"--labels needs {'; and '.join(wants)}")
         if segmenter and not (labels or organ_size_px):
             raise UsageError(
@@ -52,7 +51,7 @@ class Weights:
                 "or have it measured on some labelled photos with --labels DATA"
             )
         credit = credit or f"Trained elsewhere, and imported from {self.detector.name}."
-        return Import(self.assay, classes, detector, segmenter, organ_size_px, labels, credit)
+        return Import(assay, classes, detector, segmenter, organ_size_px, labels, credit)
 
     def _segmenter(self) -> Foreign | Bundle | None:
         is_whole = self.whole_photo or not assay_named(self.assay).organ_noun

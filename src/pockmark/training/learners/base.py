@@ -27,6 +27,8 @@ class Learner(nn.Module):
     batched = True
     # Its graph is folded, and can then be quantised. Other graphs keep their weights' names.
     folded = False
+    # After `loss`, for each image: x, y and the confidence of its strongest mark that is none.
+    false_alarms: torch.Tensor | None = None
 
     def loss(self, batch: Batch) -> torch.Tensor:
         raise NotImplementedError

@@ -5,8 +5,8 @@ from torch import nn
 from ultralytics.nn.tasks import RTDETRDetectionModel
 
 from pockmark.pipeline.interfaces import Array
-from pockmark.training.dense import from_shares, in_order
 from pockmark.training.learners.base import Batch, Learner, as_input
+from pockmark.training.ultralytics_outputs import from_shares, in_order
 
 
 class RtDetr(Learner):

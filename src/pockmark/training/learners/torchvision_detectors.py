@@ -15,7 +15,8 @@ from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 
 from pockmark.pipeline.interfaces import Array
 from pockmark.training.learners.base import TOP_K, Batch, Learner, as_input
-from pockmark.training.learners.resnet import FROM_SCRATCH, make_resnet
+from pockmark.training.learners.resnet import make_resnet
+from pockmark.training.pretrained import FROM_SCRATCH
 
 # Half of the usual sizes, as marks are small.
 _ANCHORS_PX = (16, 32, 64, 128, 256)

@@ -8,7 +8,8 @@ from torch.nn import functional
 
 from pockmark.pipeline.interfaces import Array
 from pockmark.training.learners.base import Batch, Learner, as_input
-from pockmark.training.learners.resnet import FROM_SCRATCH, MEAN, SPREAD, make_resnet
+from pockmark.training.learners.resnet import make_resnet
+from pockmark.training.pretrained import FROM_SCRATCH, MEAN, SPREAD
 
 
 class TwoView(Learner):

@@ -211,8 +211,8 @@ def test_calls_from_one_client_spread_evenly(stack):
 
 def test_overload_gets_a_busy_reply_and_every_photo_is_finished(stack):
     photo = leaf_photo() + bytes(1_500_000)  # more than is on its way when the answer comes
-    with scanner(stack) as client, ThreadPoolExecutor(160) as pool:
-        assert [r["status"] for r in pool.map(client.scan, [photo] * 170)] == ["ok"] * 170
+    with scanner(stack) as client, ThreadPoolExecutor(220) as pool:
+        assert [r["status"] for r in pool.map(client.scan, [photo] * 230)] == ["ok"] * 230
     assert stack.metric("haproxy_backend_sessions_total", proxy="busy") > 100
     # HAProxy's threads may each take the last slot together.
     assert stack.metric("haproxy_server_max_sessions", proxy="triton") <= 2 * (16 + 2)

@@ -169,6 +169,12 @@ class _Run:
         starts = (Start.of(shipped, of) for of in (role, "segmenter"))
         return next((s for s in starts if s and shares_weights(s.architecture, architecture)), None)
 
+    def _segmenter_start(self) -> Start | None:
+        """That of `--from`, unless it was imported. Else the shipped one of its assay."""
+        shipped = load_bundle(self.recipe.assay.shipped_bundle or "weevil-synthetic")
+        starts = (Start.of(bundle, "segmenter") for bundle in (self.recipe.start, shipped))
+        return next((start for start in starts if start and family_of(start.architecture)), None)
+
     def _make_segmenter(self, photos: list[LabelledPhoto]) -> Trained | None:
         recipe, source = self.recipe, plan.segmenter_source(self.labels, self.recipe)
         if source == "whole photo":
@@ -197,9 +203,9 @@ class _Run:
         is_plot = not recipe.assay.has_marks
         side_px = HEAP_PX if is_plot else 256
         budget = Budget(recipe.segmenter_minutes or recipe.minutes * _SEGMENTER_SHARE)
-        job = Job(
-            "segmenter", SEGMENTER, 1, side_px, 256, budget, self._start("segmenter", SEGMENTER)
-        )
+        start = self._segmenter_start()
+        architecture = start.architecture if start else SEGMENTER
+        job = Job("segmenter", architecture, 1, side_px, 256, budget, start)
         return train_network(job, FrameExamples(frames, heaps=is_plot), self.work, self._shared)
 
     def _fine_enough(self, photos: list[LabelledPhoto], part: str) -> list[LabelledPhoto]:

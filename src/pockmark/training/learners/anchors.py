@@ -84,7 +84,7 @@ class _Served(nn.Module):
             return maps.gather(2, chosen[:, None].expand(-1, maps.shape[1], -1))
 
         # Boxes are decoded after top-K, which spares most of the work.
-        bins = pick(raw["boxes"]).unflatten(1, (4, self._bins)).softmax(dim=2)
+        bins = pick(raw["boxes"]).reshape(-1, 4, self._bins, TOP_K).softmax(dim=2)
         reach = (bins * torch.arange(self._bins, dtype=bins.dtype)[:, None]).sum(dim=2)
         centre, stride = self.anchors[chosen].transpose(1, 2).split([2, 1], dim=1)
         columns = [centre - reach[:, :2] * stride, centre + reach[:, 2:] * stride]
